@@ -1,0 +1,51 @@
+"""Find patterns in streams: what happens together, and what follows what."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from driftmine.core.errors import DriftmineError, DriftmineWarning, IntervalError
+
+if TYPE_CHECKING:
+    from driftmine.models.baskets import Baskets
+    from driftmine.models.events import Events
+    from driftmine.models.fids import Fids
+    from driftmine.models.history import BasketHistory
+    from driftmine.models.window import EventWindow
+    from driftmine.plots import plot
+
+__all__ = [
+    "BasketHistory",
+    "Baskets",
+    "DriftmineError",
+    "DriftmineWarning",
+    "EventWindow",
+    "Events",
+    "Fids",
+    "IntervalError",
+    "plot",
+]
+
+# Loaded on first use, so that `driftmine --help` need not wait for Numba and Polars.
+_HOMES = {
+    "BasketHistory": "models.history",
+    "Baskets": "models.baskets",
+    "EventWindow": "models.window",
+    "Events": "models.events",
+    "Fids": "models.fids",
+    "plot": "plots",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name == "dask":
+            return import_module("driftmine.dask")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"driftmine.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return list(__all__)

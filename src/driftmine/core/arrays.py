@@ -1,0 +1,52 @@
+"""The array types that kernels take, and ragged arrays: a flat array cut by `offsets`."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+Codes = NDArray[np.int32]
+Ints = NDArray[np.int64]
+Masks = NDArray[np.uint64]
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def plain(values: ArrayLike | pl.Series, dtype: type[Scalar]) -> NDArray[Scalar]:
+    """A writable, contiguous array. Numba would compile a kernel again for any other kind."""
+    array = values.to_numpy() if isinstance(values, pl.Series) else values
+    return np.require(array, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED", "ENSUREARRAY"])
+
+
+def offsets_of(lengths: NDArray[Any]) -> Ints:
+    """Where each row starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def take_rows(offsets: Ints, rows: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The offsets of the chosen rows, and the places of their values in the flat array."""
+    starts = offsets[:-1][rows]
+    lengths = offsets[1:][rows] - starts
+    taken = offsets_of(lengths)
+    return taken, np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1])
+
+
+def nest(offsets: Ints, values: pl.Series) -> pl.Series:
+    """A list column over `values`, without copying them."""
+    flat = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    buffers = [None, pa.py_buffer(plain(offsets, np.int64))]
+    lists = pa.Array.from_buffers(
+        pa.large_list(flat.type), len(offsets) - 1, buffers, children=[flat]
+    )
+    return pl.Series(values.name, lists)
+
+
+def unnest(lists: pl.Series) -> tuple[Ints, pl.Series]:
+    """The offsets and values of a list column. A null list is an empty one."""
+    offsets = offsets_of(lists.list.len().fill_null(0).to_numpy())
+    return offsets, lists.explode(empty_as_null=False, keep_nulls=False)

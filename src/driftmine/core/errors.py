@@ -1,0 +1,91 @@
+"""Errors and warnings whose text spells options as the caller does."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from inspect import currentframe
+from pathlib import Path
+from traceback import walk_stack
+
+Spelling = Callable[[str, str | None], str]
+
+# Private-use characters delimit an option. `quote` escapes them, so no value can pose as one.
+_MARKED_OPTION = re.compile("\ue000(\\w+)(?:=(.*?))?\ue001")
+_PACKAGE = str(Path(__file__).parent.parent)
+
+
+def option(name: str, value: object = None) -> str:
+    """Mark an option in a message, to be shown as `max_len=3` or as `--max-len 3`.
+
+    >>> print(DriftmineError(f"pass {option('top')} or {option('kind', 'closed')}"))
+    pass top or kind='closed'
+    """
+    return f"\ue000{name}\ue001" if value is None else f"\ue000{name}={quote(value)}\ue001"
+
+
+def quote(value: object, limit: int = 80) -> str:
+    """Show a user's value in a message: on one line, with no control characters, and short."""
+    text = repr(str(value)) if isinstance(value, str | Path) else repr(value)
+    text = text if text.isprintable() else repr(text)[1:-1]
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def listing(values: Iterable[object], most: int = 40) -> str:
+    """Quote several values for a message."""
+    quoted = [quote(value) for value in values]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the known words most like `word`, or nothing if none is."""
+    by_folded = {name.casefold(): name for name in known}
+    close = [by_folded[name] for name in get_close_matches(word.casefold(), by_folded)]
+    return f" Did you mean {listing(close)}?" if close else ""
+
+
+def _as_keyword(name: str, value: str | None) -> str:
+    return name if value is None else f"{name}={value}"
+
+
+class _Message(Exception):
+    def __init__(self, template: str) -> None:
+        self.template = template
+        super().__init__(self.spelled(_as_keyword))
+
+    def spelled(self, spelling: Spelling) -> str:
+        """The message, with each option and its quoted value written by `spelling`."""
+        return _MARKED_OPTION.sub(lambda found: spelling(found[1], found[2]), self.template)
+
+
+class DriftmineError(_Message, ValueError):
+    """Bad input or options. Whatever raised it has changed nothing."""
+
+
+class IntervalError(DriftmineError):
+    """The interval cuts through a rolled-up window; the message names the nearest that do not."""
+
+
+class DriftmineWarning(_Message, UserWarning):
+    """The answer is right, but something in the input deserves a look."""
+
+
+def warn(template: str) -> None:
+    """Issue a `DriftmineWarning` that points at the caller's own line."""
+    files = (frame.f_code.co_filename for frame, _ in walk_stack(currentframe()))
+    depth = next((i for i, file in enumerate(files) if not file.startswith(_PACKAGE)), 0)
+    warnings.warn(DriftmineWarning(template), stacklevel=depth + 1)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional library into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise DriftmineError(
+            f"This needs {error.name}, which comes with the {extra!r} extra. "
+            f'In a clone of driftmine, run: pip install ".[{extra}]"'
+        ) from None

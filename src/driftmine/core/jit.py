@@ -1,0 +1,100 @@
+"""How kernels are compiled, and the machine instructions that Numba has no name for.
+
+Numba keys its cache on a kernel's own file: after editing a helper that a kernel in another
+file calls, delete that package's `__pycache__`.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from numba import njit, types
+from numba.core import event
+from numba.extending import intrinsic
+
+from driftmine.core.arrays import Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and run without the GIL."""
+    return cast(Function, njit(cache=True, **_COMMON)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call, and that neither makes nor returns an array.
+
+    It does no reference counting, so passing it tuples of arrays costs nothing in a hot loop.
+    """
+    return cast(Function, njit(_nrt=False, no_cpython_wrapper=True, **_COMMON)(function))
+
+
+def inline(function: Function) -> Function:
+    """A small `helper` that is always compiled into its caller."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, njit(**options, **_COMMON)(function))
+
+
+if TYPE_CHECKING:
+
+    def popcount(mask: Any) -> int:
+        """How many bits of a 64-bit mask are set."""
+
+    def lowest_bit(mask: Any) -> int:
+        """The place of a mask's lowest set bit; 64 if it has none."""
+
+    def highest_bit(mask: Any) -> int:
+        """The place of a mask's highest set bit; -1 if it has none."""
+
+    def fetch_add(shared: Ints, index: int, amount: int) -> int:
+        """Add to `shared[index]` atomically, and return what it held before."""
+
+else:
+
+    @intrinsic
+    def popcount(_, mask):
+        return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+    @intrinsic
+    def lowest_bit(_, mask):
+        def emit(context, builder, _, args):
+            return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+        return types.int64(types.uint64), emit
+
+    @intrinsic
+    def highest_bit(_, mask):
+        def emit(context, builder, _, args):
+            zeros = builder.ctlz(args[0], context.get_constant(types.boolean, False))
+            return builder.sub(context.get_constant(types.int64, 63), zeros)
+
+        return types.int64(types.uint64), emit
+
+    @intrinsic
+    def fetch_add(_, shared, index, amount):
+        def emit(context, builder, signature, args):
+            data = context.make_array(signature.args[0])(context, builder, args[0]).data
+            return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "monotonic")
+
+        return types.int64(shared, types.int64, types.int64), emit
+
+
+class _FirstRunNotice(event.Listener):  # type: ignore[misc]
+    """Says once why a run is slow, when one of our kernels is not in the cache."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if not self.said and module.startswith("driftmine."):
+            self.said = True
+            print("driftmine: compiling for this machine; later runs skip this.", file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())

@@ -1,0 +1,110 @@
+"""Labels are what users call items, events and keys; codes are their places in a dictionary.
+
+A dictionary is a Polars series of distinct labels with no nulls, in no particular order.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Codes, offsets_of, plain
+from driftmine.core.errors import DriftmineError, nearest, quote, warn
+
+MISSING = -1  # the code of no label
+
+
+def encode(values: pl.Series) -> tuple[Codes, pl.Series]:
+    """Each value's code, `MISSING` for a null, and the dictionary."""
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        names = pl.Categories.random()
+        coded = values.cast(pl.String).cast(pl.Categorical(names))
+        return _codes(coded.to_physical()), names.to_series().alias(values.name)
+    labels = values.drop_nulls().unique()
+    return lookup(labels, values), labels
+
+
+def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
+    """The code of each wanted label, converted to the dictionary's type; `MISSING` if unseen."""
+    known = labels.to_frame("label").with_row_index("code")
+    asked = _converted(wanted, labels.dtype).to_frame("label")
+    return _codes(asked.join(known, on="label", how="left", maintain_order="left")["code"])
+
+
+def lookup_or_warn(labels: pl.Series, wanted: pl.Series) -> Codes:
+    """As `lookup`, with a warning that names the nearest labels to each unseen one."""
+    codes = lookup(labels, wanted)
+    for label in wanted.filter(codes == MISSING).unique(maintain_order=True).head(5):
+        known = as_text(labels.head(50_000))
+        warn(f"{quote(label)} is not in the data.{nearest(str(label), known)}")
+    return codes
+
+
+def union(dictionaries: Sequence[pl.Series]) -> tuple[pl.Series, list[Codes]]:
+    """One dictionary for all, and for each given one the new code of each of its codes."""
+    codes, labels = encode(concat(dictionaries))
+    ends = offsets_of(np.array([len(dictionary) for dictionary in dictionaries], np.int64))
+    return labels, np.split(codes, ends[1:-1])
+
+
+def concat(parts: Sequence[pl.Series]) -> pl.Series:
+    """Join columns of labels. Integers of any width stay integers; any other mix becomes text."""
+    filled = [part for part in parts if part.null_count() < len(part)] or parts[:1]
+    dtypes = {part.dtype for part in filled}
+    if len(dtypes) > 1 and not all(dtype.is_integer() for dtype in dtypes):
+        return pl.concat([as_text(part) for part in parts])
+    dtype = pl.Int64() if len(dtypes) > 1 else next(iter(dtypes), pl.String())
+    return pl.concat([part.cast(dtype) for part in parts] or [pl.Series(dtype=dtype)])
+
+
+def from_values(values: Iterable[Any]) -> pl.Series:
+    """Python values as a column. NaN is null; a mix of types becomes text."""
+    items = [value.item() if isinstance(value, np.generic) else value for value in values]
+    items = [None if _is_missing(item) else item for item in items]
+    kinds = {type(item) for item in items} - {type(None)}
+    if nested := kinds & {list, tuple, set, frozenset, dict, np.ndarray}:
+        example = next(item for item in items if type(item) in nested)
+        raise DriftmineError(f"A label must be a single value, not {quote(example)}.")
+    if float in kinds and len(kinds) > 1:
+        items = [int(v) if isinstance(v, float) and v.is_integer() else v for v in items]
+        kinds = {type(item) for item in items} - {type(None)}
+    huge = int in kinds and any(type(item) is int and abs(item) >= 2**63 for item in items)
+    if len(kinds) == 1 and not huge and (column := pl.Series(items)).dtype != pl.Object:
+        return column
+    return pl.Series([None if item is None else _text(item) for item in items], dtype=pl.String)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Labels as text, whole floats first becoming integers."""
+    if values.dtype.is_float():
+        return values.cast(pl.String).str.strip_suffix(".0")
+    return values.cast(pl.String)
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or _is_nan(value)
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and value != value
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)  # as Polars spells it
+
+
+def _converted(wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Through text, so that 7.5 never becomes 7. What has no such value becomes null."""
+    if wanted.dtype == dtype:
+        return wanted
+    text = as_text(wanted)
+    if dtype == pl.Boolean:
+        return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    if dtype.is_temporal():
+        return text.str.strptime(dtype, strict=False)  # type: ignore[arg-type]
+    return text.cast(dtype, strict=False)
+
+
+def _codes(indices: pl.Series) -> Codes:
+    return plain(indices.cast(pl.Int32).fill_null(MISSING), np.int32)

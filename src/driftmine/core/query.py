@@ -1,0 +1,201 @@
+"""The options that queries share, checked once and kept as one value."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any, Literal, TypedDict, get_args
+
+from driftmine.core.clock import Clock, Interval, Length, Moment
+from driftmine.core.errors import DriftmineError, listing, nearest, option, quote
+
+Kind = Literal["all", "closed", "maximal"]
+Measure = Literal["total", "head", "minimal", "disjoint", "windows", "keys"]
+Sort = Literal["count", "surprise"]
+
+ITEMS_PER_PATTERN = 20  # an answer may hold this many items for each of `max_patterns`
+
+
+class WhenOptions(TypedDict, total=False):
+    """Which interval to look at."""
+
+    start: Moment | None
+    end: Moment | None
+    last: Length | None
+    snap: bool
+
+
+class SpanOptions(TypedDict, total=False):
+    """What counts as an occurrence of an episode."""
+
+    within: Length | None
+    width: int | None
+    measure: Measure
+
+
+class CountOptions(WhenOptions, SpanOptions, total=False):
+    """The options of `count`."""
+
+    threads: int | None
+
+
+class MiningOptions(CountOptions, total=False):
+    """The options of `itemsets` and `episodes`."""
+
+    min_support: float | None
+    min_count: int | None
+    top: int | None
+    kind: Kind
+    min_len: int
+    max_len: int | None
+    containing: Iterable[Any]
+    excluding: Iterable[Any]
+    starts_with: Iterable[Any]
+    ends_with: Iterable[Any]
+    sort: Sort
+    max_patterns: int
+
+
+EPISODE_OPTIONS = frozenset(SpanOptions.__annotations__) | {"starts_with", "ends_with"}
+
+
+@dataclass(frozen=True)
+class Query:
+    """Checked options. Times stay as given until they meet a clock."""
+
+    start: Moment | None = None
+    end: Moment | None = None
+    last: Length | None = None
+    snap: bool = False
+    within: Length | None = None
+    width: int | None = None
+    measure: Measure = "total"
+    threads: int | None = None
+    min_support: float | None = None
+    min_count: int | None = None
+    top: int | None = None
+    kind: Kind = "all"
+    min_len: int = 1
+    max_len: int | None = None
+    containing: tuple[Any, ...] = ()
+    excluding: tuple[Any, ...] = ()
+    starts_with: tuple[Any, ...] = ()
+    ends_with: tuple[Any, ...] = ()
+    sort: Sort = "count"
+    max_patterns: int = 5_000_000
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any], allowed: Iterable[str] | None = None) -> "Query":
+        """Check a caller's options; `None` stands for an option's default."""
+        given = {name: value for name, value in options.items() if value is not None}
+        check_names(given, allowed or (field.name for field in fields(cls)))
+        for name in given.keys() & {"width", "threads", "top", "min_len", "max_len"}:
+            given[name] = whole_number(given[name], name)
+        for name in given.keys() & {"min_count", "max_patterns"}:
+            given[name] = whole_number(given[name], name)
+        for name in given.keys() & {"containing", "excluding", "starts_with", "ends_with"}:
+            bare = isinstance(given[name], str | bytes) or not isinstance(given[name], Iterable)
+            given[name] = (given[name],) if bare else tuple(given[name])
+        query = cls(**given)
+        query._check()
+        return query
+
+    def _check(self) -> None:
+        check_choice(self.kind, "kind", get_args(Kind))
+        check_choice(self.measure, "measure", get_args(Measure))
+        check_choice(self.sort, "sort", get_args(Sort))
+        share = self.min_support
+        if share is not None and not (is_number(share) and 0 < share <= 1):
+            raise DriftmineError(
+                f"{option('min_support')} is a share above 0 and at most 1, such as 0.01 for 1%, "
+                f"not {quote(share)}. For a number of occurrences use {option('min_count')}."
+            )
+        for one, other in [("min_support", "min_count"), ("last", "start"), ("last", "end")]:
+            if getattr(self, one) is not None and getattr(self, other) is not None:
+                raise DriftmineError(f"Give {option(one)} or {option(other)}, not both.")
+        if self.max_len is not None and self.min_len > self.max_len:
+            raise DriftmineError(
+                f"{option('min_len', self.min_len)} is above {option('max_len', self.max_len)}."
+            )
+        if self.kind == "maximal" and not self.has_threshold:
+            raise DriftmineError(
+                f"What is maximal depends on a threshold: give {option('min_support')} "
+                f"or {option('min_count')} with {option('kind', 'maximal')}."
+            )
+        if self.measure == "windows" and self.width is None:
+            raise DriftmineError(f"{option('measure', 'windows')} needs {option('width')}.")
+
+    @property
+    def has_threshold(self) -> bool:
+        """Whether `min_support` or `min_count` was given."""
+        return self.min_support is not None or self.min_count is not None
+
+    def threshold(self, total: int) -> int:
+        """The lowest count that passes. The share is taken as written: 7 of 100 reaches 0.07.
+
+        >>> Query(min_support=0.07).threshold(100), Query(min_support=5 / 6).threshold(6)
+        (7, 5)
+        """
+        if self.min_support is None:
+            return self.min_count or 1
+        count = math.ceil(Fraction(str(self.min_support)) * total)
+        return count - 1 if count > 1 and (count - 1) / total >= self.min_support else max(count, 1)
+
+    def interval(self, clock: Clock, extent: Interval) -> Interval:
+        """The ticks asked for; an open side is that of the data's `extent`."""
+        if self.last is not None:
+            return Interval(
+                clock.before(extent.end - 1, clock.duration(self.last, "last")) + 1, extent.end
+            )
+        start = None if self.start is None else clock.tick(self.start, "start")
+        end = None if self.end is None else clock.tick(self.end, "end")
+        if start is None:
+            start = extent.start if end is None else min(extent.start, end)
+        if end is None:
+            end = max(extent.end, start)
+        if start > end:
+            raise DriftmineError(
+                f"{option('start', self.start)} is after {option('end', self.end)}."
+            )
+        return Interval(start, end)
+
+    def too_many_patterns(self) -> DriftmineError:
+        """The refusal of an answer that passes `max_patterns`."""
+        return DriftmineError(
+            f"The answer is too large: over {self.max_patterns:,} patterns, or "
+            f"{ITEMS_PER_PATTERN * self.max_patterns:,} items in all. Raise the threshold, or "
+            f"narrow it with {option('top')}, {option('kind')} (closed or maximal) or "
+            f"{option('max_len')}; {option('max_patterns')} sets this limit."
+        )
+
+
+def is_number(value: object) -> bool:
+    """Whether a value is a real number, and not a boolean or text."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """The option `name` as an integer of at least `least`, capped so that kernels can hold it."""
+    whole = is_number(value) and (isinstance(value, Integral) or float(value).is_integer())
+    if not whole or value < least:
+        raise DriftmineError(
+            f"{option(name)} must be a whole number of at least {least}, not {quote(value)}."
+        )
+    return min(int(value), 2**56)
+
+
+def check_choice(value: object, name: str, choices: Iterable[str]) -> None:
+    """Refuse a value of the option `name` that is not one of its choices."""
+    if value not in tuple(choices):
+        raise DriftmineError(
+            f"{option(name)} must be one of {listing(choices)}, not {quote(value)}."
+        )
+
+
+def check_names(given: Iterable[str], allowed: Iterable[str]) -> None:
+    """Refuse an option that does not apply here, suggesting one that does."""
+    known = set(allowed)
+    for name in given:
+        if name not in known:
+            raise DriftmineError(f"{option(name)} is not an option here.{nearest(name, known)}")

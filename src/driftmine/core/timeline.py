@@ -1,0 +1,63 @@
+"""What the public classes and the insight package ask of any data, exact or summarised."""
+
+from typing import Protocol
+
+import polars as pl
+
+from driftmine.core.arrays import Ints
+from driftmine.core.clock import Clock, Interval
+from driftmine.core.patterns import Counted, Patterns
+from driftmine.core.query import Query
+
+
+class View(Protocol):
+    """The data of one interval. Its methods ignore a query's own interval and `sort`."""
+
+    @property
+    def interval(self) -> Interval:
+        """What it covers: wider than was asked for only where it was snapped."""
+
+    @property
+    def labels(self) -> pl.Series:
+        """A dictionary with every label of the interval, and possibly others."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether `count` and `count_max` are the true count for every pattern."""
+
+    def total(self, query: Query) -> int:
+        """How many baskets, or under the query's measure how many steps, windows or keys."""
+
+    def mine(self, query: Query) -> Counted:
+        """The patterns that pass: by falling count, then shortest first, then by their labels.
+
+        With `top`, exactly the first rows of that order. Unseen labels draw no warning.
+        """
+
+    def count(self, patterns: Patterns, query: Query) -> Counted:
+        """The counts of the given patterns, in their order. Unseen labels draw no warning."""
+
+    def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
+        """Where one pattern happened, oldest first: the basket or key, and times."""
+
+
+class Timeline(Protocol):
+    """All the data of a source, which can be viewed by interval."""
+
+    @property
+    def clock(self) -> Clock:
+        """What its ticks mean."""
+
+    @property
+    def extent(self) -> Interval:
+        """From the oldest time held to one tick past the newest; `(0, 0)` when empty."""
+
+    @property
+    def labels(self) -> pl.Series:
+        """A dictionary of every label held."""
+
+    def view(self, interval: Interval, snap: bool = False) -> View:
+        """Raises `IntervalError` where the interval cuts a rolled-up window, unless `snap`."""
+
+    def cuts(self, ticks: Ints) -> Ints:
+        """For each tick, the latest one up to it at which an interval may start or end."""

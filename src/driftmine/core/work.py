@@ -1,0 +1,101 @@
+"""Run a kernel on several threads, with progress, Ctrl-C and an optional time limit.
+
+The threads of one job share an array of signals. Each takes tasks with `claim` until none is
+left, and returns soon after `signals[STOP]` is set.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Ints
+from driftmine.core.errors import DriftmineError, option
+from driftmine.core.jit import fetch_add, inline
+
+Result = TypeVar("Result")
+Reporter = Callable[[str, float, float | None], None]
+
+STOP, CLAIMED, PATTERNS, ITEMS, THRESHOLD = 0, 8, 16, 17, 24  # a cache line for each purpose
+
+_reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
+_deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
+
+
+def new_signals() -> Ints:
+    """The array that a job's threads share."""
+    return np.zeros(32, np.int64)
+
+
+@inline
+def claim(signals: Ints) -> int:
+    """The number of the next task, which no other thread will get."""
+    return fetch_add(signals, CLAIMED, 1)
+
+
+@inline
+def stopped(signals: Ints) -> bool:
+    """Whether the job has been called off. The read is atomic, so no loop can hoist it."""
+    return fetch_add(signals, STOP, 0) != 0
+
+
+def thread_count(asked: int | None = None) -> int:
+    """As asked, or as many as Polars uses, which minds container limits."""
+    return asked or pl.thread_pool_size()
+
+
+def run(
+    worker: Callable[[], Result], signals: Ints, threads: int, tasks: int, doing: str = "Mining"
+) -> list[Result]:
+    """Call `worker` on each thread. The calling thread only waits, so it can be interrupted."""
+    threads = max(1, min(threads, tasks))
+    pool = ThreadPoolExecutor(threads, "driftmine")
+    try:
+        futures = [pool.submit(worker) for _ in range(threads)]
+        while True:
+            done, pending = wait(futures, 0.1, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            if not pending:
+                return [future.result() for future in futures]
+            progress(doing, min(tasks, max(0, int(signals[CLAIMED]) - threads)), tasks)
+    except BaseException:
+        signals[STOP] = 1
+        raise
+    finally:
+        pool.shutdown(wait=False)
+
+
+def progress(doing: str, done: float, total: float | None) -> None:
+    """Tell whoever is watching how far the work is, and give up if its time is over."""
+    if time.monotonic() > _deadline.get():
+        raise DriftmineError(
+            f"This search takes too long. Raise {option('min_support')} or {option('min_count')}, "
+            f"lower {option('max_len')}, or choose a shorter interval."
+        )
+    if report := _reporter.get():
+        report(doing, done, total)
+
+
+def reporting(reporter: Reporter) -> AbstractContextManager[None]:
+    """Send the progress of long work to `reporter(doing, done, total)`."""
+    return _setting(_reporter, reporter)
+
+
+def time_limit(seconds: float) -> AbstractContextManager[None]:
+    """Make the searches inside raise a `DriftmineError` once `seconds` have passed."""
+    return _setting(_deadline, time.monotonic() + seconds)
+
+
+@contextmanager
+def _setting(variable: ContextVar[Result], value: Result) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

@@ -1,0 +1,1 @@
+"""Mining and counting itemsets over weighted rows."""

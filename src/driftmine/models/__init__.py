@@ -1,0 +1,1 @@
+"""The public classes: each holds data of one shape and answers queries on it."""
