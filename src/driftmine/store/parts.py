@@ -1,0 +1,39 @@
+"""What a store holds: a little JSON, and named parts that never change once written."""
+
+import io
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+Part = Mapping[str, pl.Series]  # columns, which may differ in length
+
+
+class Contents(NamedTuple):
+    """A model as it is stored.
+
+    A name stands for the same part for ever, so a commit writes only the names that are new and
+    a reader loads only those. Parts are functions, so that the others are never built.
+    """
+
+    state: dict[str, Any]  # anything that JSON can hold
+    parts: Mapping[str, Callable[[], Part]]
+
+
+def new_name() -> str:
+    """A name that no other part has, in this store or in any other."""
+    return secrets.token_hex(12)
+
+
+def encode(part: Part) -> bytes:
+    """As Arrow IPC: one row, with a list for each column."""
+    row = pl.DataFrame({name: column.implode() for name, column in part.items()})
+    buffer = io.BytesIO()
+    row.write_ipc(buffer, compression="zstd")
+    return buffer.getvalue()
+
+
+def decode(data: bytes) -> Part:
+    """The inverse of `encode`."""
+    return {column.name: column[0].alias(column.name) for column in pl.read_ipc(data)}
