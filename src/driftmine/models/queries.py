@@ -8,10 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Unpack
 
 import polars as pl
 
+from driftmine.core.data import EventData, extent
 from driftmine.core.labels import from_values, lookup_or_warn
 from driftmine.core.patterns import Column, Patterns
-from driftmine.core.query import EPISODE_OPTIONS, CountOptions, MiningOptions, Query
+from driftmine.core.query import EPISODE_OPTIONS, CountOptions, MiningOptions, Query, whole_number
 from driftmine.core.timeline import Timeline, View
+from driftmine.window.base import BaseOptions, base
 
 
 class Overview(NamedTuple):
@@ -82,10 +84,23 @@ class EventQueries(Queries):
     """What follows what."""
 
     _column = "episode"
+    _data: EventData
 
     def episodes(self, **options: Unpack[MiningOptions]) -> pl.DataFrame:
         """The frequent episodes: `episode`, `count` and `support`, highest first."""
         return self._mine(options)
+
+    def base(self, **options: Unpack[BaseOptions]) -> pl.DataFrame:
+        """Each level's one maximal episode under T-freq: `events` and `count`, highest first.
+
+        Levels are `tolerance + 1` apart. An episode's T-freq is at least the highest level whose
+        events contain it, and at most `tolerance` more. Ties are taken in input order.
+        """
+        given: dict[str, Any] = dict(options)
+        tolerance = whole_number(given.pop("tolerance", None) or 0, "tolerance", least=0)
+        query = self._query(given, BaseOptions.__annotations__)
+        data = self._data
+        return base(data.during(query.interval(data.clock, extent(data.times))), query, tolerance)
 
 
 def _view(timeline: Timeline, query: Query) -> View:
