@@ -1,0 +1,209 @@
+"""The reading options, checked once."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypedDict, get_args
+
+from driftmine.core.clock import Clock, Length, TimeUnit
+from driftmine.core.data import Ties
+from driftmine.core.errors import DriftmineError, listing, nearest, option, quote
+from driftmine.core.labels import as_text, from_values
+from driftmine.read import formats
+
+Names = str | Sequence[str]
+
+
+class ReadOptions(TypedDict, total=False):
+    """How a source becomes baskets or events. `None` is the default of each."""
+
+    basket: Names | None
+    item: Names | None
+    item_sep: str | None
+    fields: Names | None
+    bucket: Length | None
+    gap: Length | None
+    by: Names | None
+    event: Names | None
+    ties: Ties | None
+    time: Names | None
+    time_format: str | None
+    time_unit: TimeUnit | None
+    tz: str | None
+    where: str | None
+    bins: Mapping[str, Sequence[float]] | None
+    missing: Sequence[Any] | None
+    skip_bad: bool | None
+    format: str | None
+    regex: str | None
+    mask: bool | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Checked `ReadOptions`. An option that names columns is a tuple, empty if it is not set."""
+
+    basket: tuple[str, ...] = ()
+    item: tuple[str, ...] = ()
+    item_sep: str | None = None
+    fields: tuple[str, ...] = ()
+    bucket: str | float | None = None
+    gap: str | float | None = None
+    by: tuple[str, ...] = ()
+    event: tuple[str, ...] = ()
+    ties: Ties | None = None
+    time: tuple[str, ...] = ()
+    time_format: str | None = None
+    time_unit: TimeUnit | None = None
+    tz: str | None = None
+    where: str | None = None
+    bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+    missing: tuple[str, ...] = ()
+    skip_bad: bool = False
+    format: str | None = None
+    regex: str | None = None
+    mask: bool = False
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> "Reading":
+        """Check each option, and that they go together."""
+        for name in options.keys() - _CHECKS.keys():
+            raise DriftmineError(f"There is no option {quote(name)}.{nearest(name, _CHECKS)}")
+        given = {name: value for name, value in options.items() if value is not None}
+        reading = cls(**{name: _CHECKS[name](name, value) for name, value in given.items()})
+        if given:
+            reading._check_together()
+        return reading
+
+    def options(self) -> dict[str, Any]:
+        """The options that were set, as JSON can hold them and `parse` takes them."""
+        return {name: _as_json(value) for name, value in vars(self).items() if _is_set(value)}
+
+    @property
+    def named(self) -> dict[str, str]:
+        """Each column that an option other than `where` names, and that option."""
+        names = ("bins", "time", "by", "basket", "fields", "event", "item")
+        return {column: name for name in names for column in getattr(self, name)}
+
+    @property
+    def groups_by_time(self) -> bool:
+        """Whether baskets are made by `bucket` or `gap`."""
+        return self.bucket is not None or self.gap is not None
+
+    def check_for(self, *, events: bool) -> None:
+        """Refuse the options that mean nothing for events, or for baskets."""
+        foreign = ("basket", "item", "fields", "bucket", "gap") if events else ("event", "ties")
+        for name in foreign:
+            if _is_set(getattr(self, name)):
+                kind, use = ("baskets", "event") if events else ("events", "item")
+                raise DriftmineError(
+                    f"{option(name)} is for {kind}. Here, name the column with {option(use)}."
+                )
+        if not events and self.by and not self.groups_by_time:
+            raise DriftmineError(
+                f"For baskets, {option('by')} goes with {option('bucket')} or {option('gap')}. "
+                f"To make one basket of each key's rows, use {option('basket')}."
+            )
+
+    def _check_together(self) -> None:
+        given = self.options()
+        for rivals in (
+            ("basket", "bucket", "gap"),
+            ("item", "fields"),
+            ("time_format", "time_unit"),
+        ):
+            if len(both := [option(name) for name in rivals if name in given]) > 1:
+                raise DriftmineError(f"Give {both[0]} or {both[1]}, not both.")
+        for name in ("time_format", "time_unit"):
+            if name in given and not self.time:
+                raise DriftmineError(f"{option(name)} needs {option('time')}, the time's column.")
+        clock = Clock(bool(self.time), self.tz or "UTC")
+        for name in given.keys() & {"bucket", "gap"}:
+            clock.duration(given[name], name, zero=name == "gap")
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False and value not in ((), {})
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: list(edges) for name, edges in value.items()}
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _refusal(name: str, wanted: str, value: object) -> DriftmineError:
+    return DriftmineError(f"{option(name)} must be {wanted}, not {quote(value)}.")
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    names = _several(value)
+    if not all(isinstance(column, str | int) and str(column).strip() for column in names):
+        raise _refusal(name, "a column's name or a list of names", value)
+    return tuple(dict.fromkeys(map(str, names)))
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise _refusal(name, "some text", value)
+    return value
+
+
+def _flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise _refusal(name, "True or False", value)
+    return bool(value)
+
+
+def _length(_: str, value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(microseconds=1)}us"
+    return value.item() if hasattr(value, "item") else value
+
+
+def _choice(name: str, value: Any) -> str:
+    choices = {"ties": get_args(Ties), "time_unit": get_args(TimeUnit), "format": formats.NAMES}
+    word = str(value).lower().replace("µ", "u")
+    word = formats.ALIASES.get(word, word)
+    if word not in choices[name]:
+        raise _refusal(name, f"one of {listing(choices[name])}", value)
+    return word
+
+
+def _bins(name: str, value: Any) -> dict[str, tuple[float, ...]]:
+    try:
+        bins = {str(column): sorted({*map(float, _several(value[column]))}) for column in value}
+        if all(edges and all(map(math.isfinite, edges)) for edges in bins.values()):
+            return {column: tuple(edges) for column, edges in bins.items()}
+    except (TypeError, ValueError, LookupError):
+        pass
+    raise _refusal(name, "columns with their edges, such as {'ms': [100, 1000]}", value)
+
+
+def _markers(_: str, value: Any) -> tuple[str, ...]:
+    return tuple(marker.strip() for marker in as_text(from_values(_several(value))).drop_nulls())
+
+
+def _regex(name: str, value: Any) -> str:
+    pattern = _text(name, value.pattern if isinstance(value, re.Pattern) else value)
+    if not re.search(r"\(\?P?<\w+>", pattern):
+        raise _refusal(name, r"a pattern with named groups, such as (?P<level>\w+)", pattern)
+    return pattern
+
+
+_CHECKS: dict[str, Any] = {
+    **dict.fromkeys(("basket", "item", "fields", "by", "event", "time"), _names),
+    **dict.fromkeys(("item_sep", "time_format", "tz", "where"), _text),
+    **dict.fromkeys(("ties", "time_unit", "format"), _choice),
+    **dict.fromkeys(("bucket", "gap"), _length),
+    **dict.fromkeys(("skip_bad", "mask"), _flag),
+    "bins": _bins,
+    "missing": _markers,
+    "regex": _regex,
+}
