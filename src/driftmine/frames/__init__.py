@@ -1,0 +1,25 @@
+"""Which windows a summary keeps, how much error each may hold, and which intervals they answer.
+
+Nothing here knows what a window holds.
+"""
+
+from driftmine.frames.allowance import allowance, checked_error
+from driftmine.frames.calendar import Calendar
+from driftmine.frames.layout import Layout, windows_table
+from driftmine.frames.logarithmic import Logarithmic
+from driftmine.frames.natural import Natural
+from driftmine.frames.parse import Frame, parse_frame
+from driftmine.frames.spans import Spans
+
+__all__ = [
+    "Calendar",
+    "Frame",
+    "Layout",
+    "Logarithmic",
+    "Natural",
+    "Spans",
+    "allowance",
+    "checked_error",
+    "parse_frame",
+    "windows_table",
+]
