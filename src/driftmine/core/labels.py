@@ -28,7 +28,7 @@ def encode(values: pl.Series) -> tuple[Codes, pl.Series]:
 def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
     """The code of each wanted label, converted to the dictionary's type; `MISSING` if unseen."""
     known = labels.to_frame("label").with_row_index("code")
-    asked = _converted(wanted, labels.dtype).to_frame("label")
+    asked = converted(wanted, labels.dtype).to_frame("label")
     return _codes(asked.join(known, on="label", how="left", maintain_order="left")["code"])
 
 
@@ -49,10 +49,16 @@ def union(dictionaries: Sequence[pl.Series]) -> tuple[pl.Series, list[Codes]]:
 
 
 def concat(parts: Sequence[pl.Series]) -> pl.Series:
-    """Join columns of labels. Integers of any width stay integers; any other mix becomes text."""
+    """Join columns of labels. Whole numbers of any types stay integers; any other mix becomes text.
+
+    Labels of several columns are joined column by column.
+    """
     filled = [part for part in parts if part.null_count() < len(part)] or parts[:1]
     dtypes = {part.dtype for part in filled}
-    if len(dtypes) > 1 and not all(dtype.is_integer() for dtype in dtypes):
+    if len(dtypes) > 1 and all(dtype == pl.Struct for dtype in dtypes):
+        fields = zip(*(part.struct.unnest() for part in filled), strict=True)
+        return pl.DataFrame([concat(field) for field in fields]).to_struct(filled[0].name)
+    if len(dtypes) > 1 and not all(map(_is_whole, filled)):
         return pl.concat([as_text(part) for part in parts])
     dtype = pl.Int64() if len(dtypes) > 1 else next(iter(dtypes), pl.String())
     return pl.concat([part.cast(dtype) for part in parts] or [pl.Series(dtype=dtype)])
@@ -82,6 +88,11 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
+def _is_whole(values: pl.Series) -> bool:
+    is_number = values.dtype.is_integer() or values.dtype.is_float()
+    return is_number and values.cast(pl.Int64, strict=False).eq_missing(values).all()
+
+
 def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or _is_nan(value)
 
@@ -94,7 +105,7 @@ def _text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)  # as Polars spells it
 
 
-def _converted(wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
+def converted(wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Through text, so that 7.5 never becomes 7. What has no such value becomes null."""
     if wanted.dtype == dtype:
         return wanted
