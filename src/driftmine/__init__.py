@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from driftmine.models.window import EventWindow
     from driftmine.plots import plot
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BasketHistory",
     "Baskets",
@@ -38,8 +40,6 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "__version__":
-            return import_module("importlib.metadata").version(__name__)
         if name == "dask":
             return import_module("driftmine.dask")
         if name not in _HOMES:

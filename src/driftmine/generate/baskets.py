@@ -125,8 +125,9 @@ def _renewed(
     """The labels that items go by at these positions. No label ever comes back."""
     if lifetime is None:
         return bought
-    ages: Ints = world.integers(lifetime, size=items)
-    return bought + items * ((positions + ages[bought]) // lifetime)
+    ages = world.integers(lifetime, size=items)
+    generations: Ints = (positions + ages[bought]) // lifetime
+    return bought + items * generations
 
 
 def _table(count: int, baskets: Ints, items: Ints) -> pl.DataFrame:
