@@ -1,0 +1,147 @@
+"""From a query to its episodes: the direction of growth, `top`, and closed and maximal ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Codes
+from driftmine.core.errors import DriftmineError, option
+from driftmine.core.labels import MISSING, from_values, lookup
+from driftmine.core.query import Query
+from driftmine.core.work import thread_count
+from driftmine.episodes import measures
+from driftmine.episodes.condense import outermost
+from driftmine.episodes.measures import Gauge
+from driftmine.episodes.search import Found, Limit, Search
+from driftmine.episodes.spelling import Spelled
+from driftmine.episodes.state import (
+    ALL,
+    CLOSED,
+    CLOSER,
+    EXCLUDED,
+    LENGTH_BITS,
+    MAXIMAL,
+    OPENER,
+    Goal,
+)
+from driftmine.episodes.steps import Span, Steps
+from driftmine.episodes.trie import Trie
+
+NO_SEEDS = Spelled(np.zeros(1, np.int64), np.zeros(0, np.int32))
+
+_MOST_TOP = 1 << 24  # a larger `top` is cut from the whole answer
+
+
+class Miner:
+    """One query on some steps, whose codes are places in the ascending `labels`."""
+
+    def __init__(
+        self, steps: Steps, labels: pl.Series, span: Span, query: Query, seeds: Spelled = NO_SEEDS
+    ) -> None:
+        self._query = query
+        self._goal = _goal(labels, query, seeds)
+        self._steps = steps.mirrored if self._goal.mirrored else steps
+        self._layout = self._steps.layout(span)
+        self._gauge = Gauge.of(query.measure, self._steps, span)
+        self._threads = thread_count(query.threads)
+        self.total = measures.total(query.measure, steps, span)
+        each = span.width if query.measure == "windows" else 1
+        self._highest = min(self.total, int(steps.frequencies.max()) * each)
+
+    def mine(self) -> Found:
+        """The answer, in its order."""
+        query = self._query
+        threshold = query.threshold(self.total)
+        top = query.top and min(query.top, query.max_patterns + 1)
+        if top and top <= _MOST_TOP and query.kind != "maximal":
+            found = self._at_least_top(threshold, top)
+        else:
+            found, _ = self._search(threshold, 0)
+        found = found.take(found.episodes.result_order(found.counts)[:top])
+        self._answer_limit().check(len(found.counts), len(found.episodes.tokens))
+        return found
+
+    def _at_least_top(self, threshold: int, top: int) -> Found:
+        """Lower the count asked for until enough pass, so that no search starts far too low.
+
+        Episodes that turn out not to be closed may have raised the bar; then more are kept.
+        """
+        floor, keep = max(threshold, self._highest // 2), top
+        while True:
+            found, raised = self._search(floor, keep)
+            if len(found.counts) >= top or (floor == threshold and not raised):
+                return found
+            if raised:
+                keep *= 3
+            else:
+                floor = max(threshold, floor // 3)
+
+    def _search(self, floor: int, keep: int) -> tuple[Found, bool]:
+        """All that pass with a count from `floor`, and whether the best `keep` cut that short."""
+        bar = floor << LENGTH_BITS
+        search = Search(self._layout, self._goal, self._search_limit(keep), bar, keep)
+        found = search.run(self._gauge, self._threads)
+        lowest = search.bar >> LENGTH_BITS
+        if lowest > floor:
+            found = found.take(np.flatnonzero(found.counts >= lowest))
+        if self._goal.kind != ALL:
+            groups = np.zeros_like(found.counts)
+            if self._goal.kind == CLOSED:
+                groups = np.unique(found.counts, return_inverse=True)[1]
+            kept = outermost(found.episodes, groups, self._threads) & found.shown
+            found = found.take(np.flatnonzero(kept))
+        return found, lowest > floor
+
+    def _answer_limit(self) -> Limit:
+        return Limit(self._query.max_patterns, self._query.too_many_patterns())
+
+    def _search_limit(self, keep: int) -> Limit:
+        """Where a search finds more than its answer, a low `max_patterns` must not stop it."""
+        if self._goal.kind == ALL and self._query.top is None:
+            return self._answer_limit()
+        most = max(self._query.max_patterns, Query.max_patterns) + 4 * keep
+        refusal = DriftmineError(
+            f"The search is too large: over {most:,} episodes would have to be compared. Raise "
+            f"{option('min_count')}, lower {option('max_len')}, shorten the span with "
+            f"{option('within')} or {option('width')}, or ask for the {option('top')} few of "
+            f"{option('kind', 'all')}; {option('max_patterns')} raises this limit."
+        )
+        return Limit(most, refusal)
+
+
+def _goal(labels: pl.Series, query: Query, seeds: Spelled) -> Goal:
+    """`total` needs the counts of suffixes and `head` those of prefixes; the rest may choose."""
+    mirrored = query.measure == "total" or (query.measure != "head" and bool(query.ends_with))
+    unseen = len(labels)
+
+    def codes(named: Sequence[Any]) -> Codes:
+        if not named:
+            return np.zeros(0, np.int32)
+        found = lookup(labels, from_values(named))
+        return np.unique(np.where(found == MISSING, np.int32(unseen), found))
+
+    openers, closers = codes(query.starts_with), codes(query.ends_with)
+    needed = codes(query.containing)
+    for ends in (openers, closers):
+        if len(ends) == 1:
+            needed = np.union1d(needed, ends)
+    if mirrored:
+        openers, closers, seeds = closers, openers, seeds.mirrored()
+    roles = np.zeros(unseen + 1, np.uint8)
+    roles[codes(query.excluding)] |= EXCLUDED
+    roles[openers] |= OPENER
+    roles[closers] |= CLOSER
+    return Goal(
+        kind={"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}[query.kind],
+        min_len=query.min_len,
+        max_len=query.max_len or 2**62,
+        mirrored=mirrored,
+        roles=roles,
+        needed=needed,
+        openers=len(openers) > 0,
+        closers=closers,
+        monotone=query.measure != "minimal",
+        seeds=Trie.of(seeds, np.zeros_like(seeds.lengths)),
+    )

@@ -1,0 +1,106 @@
+"""What the search kernel is given, what it works in, and what it leaves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftmine.core.arrays import Codes, Flags, Ints
+from driftmine.episodes.measures import NOTHING
+from driftmine.episodes.steps import Places
+from driftmine.episodes.trie import Trie
+
+ALL, CLOSED, MAXIMAL = range(3)
+EXCLUDED, OPENER, CLOSER = 1, 2, 4  # the roles of an event, in the direction of growth
+FREE = -2  # the guide of a node at or beneath a seed
+LENGTH_BITS = 16  # the search refuses to go deeper
+UNCOUNTED = 1 << 46  # the count of the empty episode, above any other
+
+Record = Any
+
+NODE = np.dtype(
+    [
+        ("token", np.int64),  # its last one
+        ("length", np.int64),
+        ("count", np.int64),
+        ("start", np.int64),  # of its entries
+        ("stop", np.int64),
+        ("effort", np.int64),  # spent on the way down to it
+        ("guide", np.int64),  # its node in the trie of seeds
+        ("share", np.float64),  # of the whole search
+    ]
+)
+STATUS = np.dtype(
+    [
+        ("bar", np.int64),  # the lowest score that can still be in the answer
+        ("rows", np.int64),  # in the harvest
+        ("effort", np.int64),  # the most that any node took to reach
+        ("done", np.float64),  # the shares of the nodes that are finished
+    ]
+)
+
+
+class Goal(NamedTuple):
+    """Which episodes are wanted."""
+
+    kind: int
+    min_len: int
+    max_len: int
+    mirrored: bool  # episodes grow from their last event to their first
+    roles: NDArray[np.uint8]  # of each event
+    needed: Codes  # an episode holds all of these,
+    openers: bool  # an `OPENER` in its first step, if there are any,
+    closers: Codes  # and one of these in its last, if there are any
+    monotone: bool  # leaving events out after an episode's first step never lowers its count
+    seeds: Trie
+
+
+class Stack(NamedTuple):
+    """Nodes that wait for a visit. The parent of each is a prefix of `path`."""
+
+    nodes: NDArray[np.void]
+    entries: Ints  # of the nodes, in their order; the first is a bin for unwanted ones
+    path: Codes
+
+
+class Tally(NamedTuple):
+    """The ways to extend one node. Between nodes, the arrays by token are as they began."""
+
+    scanned: Ints  # the entries of all extensions, by place
+    tokens: Places  # those that were met
+    sizes: Places  # by token: how many entries,
+    counts: Ints  # their measure,
+    lasts: Ints  # what was last counted,
+    cursors: Ints  # and where the next one goes
+
+    @classmethod
+    def blank(cls, places: int, alphabet: int) -> "Tally":
+        """With room for any node."""
+        tokens, sizes = np.zeros((2, 2 * alphabet + 1), np.uint32)
+        counts, lasts, cursors = np.zeros((3, 2 * alphabet), np.int64)
+        lasts[:] = NOTHING
+        return cls(np.empty(2 * places + 8, np.int64), tokens, sizes, counts, lasts, cursors)
+
+
+class Harvest(NamedTuple):
+    """The episodes that were found, in order of time."""
+
+    offsets: Ints
+    tokens: Codes
+    counts: Ints
+    shown: Flags  # else it is only there to show that others are not closed or maximal
+    best: Ints  # a heap of the highest scores shown, lowest first; empty without `top`
+    status: NDArray[np.void]
+
+    @classmethod
+    def blank(cls, top: int) -> "Harvest":
+        """With room for one turn of the kernel."""
+        rows = 1 << 14
+        return cls(
+            np.zeros(rows + 1, np.int64),
+            np.empty(8 * rows + (1 << LENGTH_BITS), np.int32),
+            np.empty(rows, np.int64),
+            np.empty(rows, np.bool_),
+            np.zeros(top, np.int64),
+            np.zeros(1, STATUS),
+        )

@@ -1,0 +1,139 @@
+"""Events grouped by key and step, and how far a span reaches from each of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftmine.core.arrays import Codes, Ints, offsets_of, plain
+from driftmine.core.data import EventData
+from driftmine.core.jit import kernel
+from driftmine.episodes.spelling import stable_order
+
+Places = NDArray[np.uint32]  # unsigned, so that Numba does not test for negative indices
+
+UNBOUNDED = 2**64 - 1
+
+
+class Span(NamedTuple):
+    """The most ticks from an episode's first step to its last, and the most steps it may cover."""
+
+    within: int = UNBOUNDED
+    width: int = UNBOUNDED
+
+
+class Layout(NamedTuple):
+    """What the kernels know of the event at each place."""
+
+    events: Places
+    step_end: Places  # the place after its step
+    reach: Places  # the place after the last one that fits in a span which starts at its step
+
+
+class Index(NamedTuple):
+    """Event `e` is at `places[offsets[e] : offsets[e + 1]]`, ascending."""
+
+    offsets: Ints
+    places: Places
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """One key's events after another's, by time; those of a step are distinct and ascending."""
+
+    events: Places
+    offsets: Ints  # step `i` holds `events[offsets[i] : offsets[i + 1]]`
+    times: Ints  # of each step
+    keys: Codes  # of each step
+    alphabet: int  # how many codes there are
+
+    @classmethod
+    def of(cls, data: EventData, codes: Codes) -> "Steps":
+        """Group events, whose own codes are replaced by `codes`."""
+        events, times = codes[data.codes], data.times
+        keys = np.zeros(len(data), np.int32)
+        if data.key_codes is not None:
+            order = stable_order(data.key_codes.astype(np.int64))
+            events, times, keys = events[order], times[order], data.key_codes[order]
+        offsets = np.arange(len(data) + 1)
+        if data.ties == "simultaneous":
+            opens = _changes(times) | _changes(keys)
+            if not opens.all():
+                entries = np.sort((np.cumsum(opens) - 1) << 32 | events)
+                entries = entries[_changes(entries)]
+                events, times, keys = entries.astype(np.int32), times[opens], keys[opens]
+                offsets = offsets_of(np.bincount(entries >> 32))
+        return cls(plain(events, np.uint32), offsets, plain(times, np.int64), keys, len(codes))
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @cached_property
+    def mirrored(self) -> "Steps":
+        """The same with time running backward: place `p` becomes `len(events) - 1 - p`."""
+        offsets = self.offsets[-1] - self.offsets[::-1]
+        events, keys = self.events[::-1].copy(), self.keys[::-1].copy()
+        return Steps(events, offsets, -self.times[::-1], keys, self.alphabet)
+
+    @cached_property
+    def step_at(self) -> Ints:
+        """The step of each place."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    @cached_property
+    def track_at(self) -> Ints:
+        """For each place, how many keys lie before its own."""
+        return (np.cumsum(_changes(self.keys)) - 1)[self.step_at]
+
+    @cached_property
+    def tracks(self) -> int:
+        """How many keys have events."""
+        return int(np.count_nonzero(_changes(self.keys)))
+
+    @cached_property
+    def frequencies(self) -> Ints:
+        """How many steps hold each event, with a last 0 for one that was never seen."""
+        return np.bincount(self.events, minlength=self.alphabet + 1)
+
+    @cached_property
+    def index(self) -> Index:
+        """Where each event is."""
+        places = stable_order(self.events.astype(np.int64)).astype(np.uint32)
+        return Index(offsets_of(self.frequencies), places)
+
+    def layout(self, span: Span) -> Layout:
+        """For the kernels."""
+        layout = Layout(self.events, np.empty_like(self.events), np.empty_like(self.events))
+        within, width = np.uint64(span.within), min(span.width, len(self))
+        _lay_out(self.offsets, self.times.view(np.uint64), self.keys, within, width, layout)
+        return layout
+
+
+def _changes(values: Ints | Codes) -> NDArray[np.bool_]:
+    """Whether each value is the first of a run."""
+    changes = np.ones(len(values), np.bool_)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return changes
+
+
+@kernel
+def _lay_out(
+    offsets: Ints,
+    times: NDArray[np.uint64],  # unsigned, so that no difference overflows
+    keys: Codes,
+    within: np.uint64,
+    width: int,
+    layout: Layout,
+) -> None:
+    beyond = 0
+    for step in range(len(times)):
+        last = min(len(times), step + width)
+        while beyond < last and keys[beyond] == keys[step]:
+            if times[beyond] - times[step] > within:
+                break
+            beyond += 1
+        for place in range(offsets[step], offsets[step + 1]):
+            layout.step_end[place] = offsets[step + 1]
+            layout.reach[place] = offsets[beyond]

@@ -1,0 +1,182 @@
+"""The episodes of some events, and of one interval of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Codes, Floats, Ints, nest, offsets_of
+from driftmine.core.clock import Clock, Interval
+from driftmine.core.data import EventData, extent
+from driftmine.core.errors import DriftmineError, option
+from driftmine.core.patterns import Counted, Patterns
+from driftmine.core.query import Measure, Query
+from driftmine.episodes import measures
+from driftmine.episodes.follow import Follower, Heads
+from driftmine.episodes.mine import NO_SEEDS, Miner
+from driftmine.episodes.spelling import Spelled
+from driftmine.episodes.steps import UNBOUNDED, Span, Steps
+
+_HEADS_AT_ONCE = 1 << 21
+
+
+def span_of(query: Query, clock: Clock) -> Span:
+    """A query's span in ticks and steps. A month is 31 days here, and a year 366."""
+    within = UNBOUNDED
+    if query.within is not None:
+        within = clock.duration(query.within, "within", zero=True).longest
+    return Span(within, query.width or UNBOUNDED)
+
+
+@dataclass(frozen=True, eq=False)
+class EventView:
+    """A `View` over events that are held in full."""
+
+    interval: Interval
+    data: EventData  # of the interval only
+    labels: pl.Series  # ascending
+    steps: Steps  # in the codes of `labels`
+    exact = True
+
+    def total(self, query: Query) -> int:
+        """How many steps, windows or keys."""
+        return measures.total(query.measure, self.steps, span_of(query, self.data.clock))
+
+    def mine(self, query: Query, beneath: Patterns | None = None) -> Counted:
+        """The episodes that pass: by falling count, then shortest first, then by their labels.
+
+        `beneath` keeps to the given episodes and those that grow from them: by events added at
+        the front under `total`, and at the back under `head`.
+        """
+        if query.within is None and query.width is None:
+            raise DriftmineError(
+                f"An episode needs a span: give {option('within')}, the longest time from its "
+                f"first step to its last, or {option('width')}, the most steps that it may cover."
+            )
+        if beneath is not None and not len(beneath):
+            return self.count(beneath, query)
+        seeds = NO_SEEDS if beneath is None else Spelled.of(beneath, self.labels)
+        miner = Miner(self.steps, self.labels, span_of(query, self.data.clock), query, seeds)
+        episodes, counts, _ = miner.mine()
+        return Counted(episodes.patterns(self.labels), counts, counts, miner.total)
+
+    def count(self, patterns: Patterns, query: Query) -> Counted:
+        """The counts of the given episodes, in their order."""
+        counts = self._follower(query).count(Spelled.of(patterns, self.labels), query.measure)
+        return Counted(patterns, counts, counts, self.total(query))
+
+    def head_counts(self, patterns: Patterns, query: Query, heads: Interval) -> Ints:
+        """How many heads each episode has at times in `heads`. These add up over intervals.
+
+        The work grows with the view, so let it cover just those heads and their spans.
+        """
+        chosen = (heads.start <= self.steps.times) & (self.steps.times < heads.end)
+        return self._follower(query).count(Spelled.of(patterns, self.labels), "head", chosen)
+
+    def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
+        """The key, `start` and earliest `end` of each head that the measure counts."""
+        follower, episode = self._follower(query), Spelled.of(pattern, self.labels)
+        heads = follower.heads(episode, follower.count(episode, "head"))
+        rows = _counted(heads, self.steps.keys, query.measure)
+        starts, ends, clock = heads.starts[rows], heads.ends[rows], self.data.clock
+        table = pl.DataFrame(
+            {
+                "start": clock.moments(self.steps.times[starts]),
+                "end": clock.moments(self.steps.times[ends]),
+            }
+        )
+        if self.data.keys is None:
+            return table
+        table.insert_column(0, self.data.keys.gather(self.steps.keys[starts]).alias("key"))
+        return table.sort("start", "key", maintain_order=True)
+
+    def delays(self, prefixes: Patterns, episodes: Patterns, query: Query) -> Floats:
+        """For each episode, the median ticks from the end of its prefix to its own; NaN if none.
+
+        Over the episode's heads, each with its earliest ends. A prefix is the first few steps.
+        """
+        follower = self._follower(query)
+        parts, wholes = Spelled.of(prefixes, self.labels), Spelled.of(episodes, self.labels)
+        part_counts, whole_counts = follower.count(parts, "head"), follower.count(wholes, "head")
+        batches = offsets_of(part_counts)[:-1] // _HEADS_AT_ONCE
+        cuts = np.flatnonzero(np.diff(batches, prepend=-1, append=-1))
+        medians = np.empty(len(episodes))
+        for rows in (np.arange(first, stop) for first, stop in pairwise(cuts)):
+            part = follower.heads(parts.take(rows), part_counts[rows])
+            whole = follower.heads(wholes.take(rows), whole_counts[rows])
+            same_head = np.searchsorted(_numbered(part), _numbered(whole))
+            waits = self.steps.times[whole.ends] - self.steps.times[part.ends[same_head]]
+            medians[rows] = nest(whole.offsets, pl.Series(waits)).list.median().to_numpy()
+        return medians
+
+    def _follower(self, query: Query) -> Follower:
+        return Follower(self.steps, span_of(query, self.data.clock), query.threads)
+
+
+@dataclass(frozen=True, eq=False)
+class EventTimeline:
+    """A `Timeline` over events that are held in full."""
+
+    data: EventData
+
+    @property
+    def clock(self) -> Clock:
+        """What its ticks mean."""
+        return self.data.clock
+
+    @property
+    def extent(self) -> Interval:
+        """From the oldest time to one tick past the newest."""
+        return extent(self.data.times)
+
+    @property
+    def labels(self) -> pl.Series:
+        """A dictionary of every event."""
+        return self.data.labels
+
+    def view(self, interval: Interval, snap: bool = False) -> EventView:
+        """Any interval can be answered, so there is nothing to snap."""
+        data, (labels, codes) = self.data.during(interval), self._ascending
+        steps = self._all_steps if len(data) == len(self.data) else Steps.of(data, codes)
+        return EventView(interval, data, labels, steps)
+
+    def cuts(self, ticks: Ints) -> Ints:
+        """An interval may start or end anywhere."""
+        return ticks
+
+    @cached_property
+    def _ascending(self) -> tuple[pl.Series, Codes]:
+        """The labels in order, and where each code's label is among them."""
+        order = self.labels.arg_sort()
+        codes = np.empty(len(order), np.int32)
+        codes[order.to_numpy()] = np.arange(len(order))
+        return self.labels.gather(order), codes
+
+    @cached_property
+    def _all_steps(self) -> Steps:
+        return Steps.of(self.data, self._ascending[1])
+
+
+def _numbered(heads: Heads) -> Ints:
+    """An ascending number for each head of each episode."""
+    counts = np.diff(heads.offsets)
+    return np.repeat(np.arange(len(counts)) << 32, counts) | heads.starts
+
+
+def _counted(heads: Heads, keys: Codes, measure: Measure) -> Ints:
+    """Which of one episode's heads a measure counts; all, where it does not count single ones."""
+    if measure == "keys":
+        return np.flatnonzero(np.diff(keys[heads.starts], prepend=-1))
+    if measure not in ("minimal", "disjoint"):
+        return np.arange(len(heads.starts))
+    minimal = np.flatnonzero(np.diff(heads.ends, append=-1))
+    if measure == "minimal":
+        return minimal
+    following = np.searchsorted(heads.starts[minimal], heads.ends[minimal], "right").tolist()
+    taken, row = [], 0
+    while row < len(following):
+        taken.append(row)
+        row = following[row]
+    return minimal[taken]

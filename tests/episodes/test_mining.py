@@ -1,0 +1,38 @@
+from random import Random
+
+import pytest
+
+from tests.episodes.samples import MEASURES, random_span, sample
+from tests.naive import episodes as naive
+
+
+def random_options(random, letters, kind):
+    options = {"kind": kind}
+    if random.random() < 0.4:
+        options["top"] = random.randint(1, 12)
+    if kind == "maximal" or "top" not in options or random.random() < 0.3:
+        options["min_count"] = random.randint(1, 3)
+    if random.random() < 0.25:
+        options["min_len"] = random.randint(2, 4)
+    if random.random() < 0.3:
+        options["max_len"] = options.get("min_len", 1) + random.randrange(4)
+    for name in ["containing", "excluding", "starts_with", "ends_with"]:
+        if random.random() < 0.15:
+            options[name] = random.choices(letters, k=random.randint(1, 2))
+    return options
+
+
+def check(random, measure, kind):
+    events, tracks, letters = sample(random)
+    for _ in range(3):
+        options = random_options(random, letters, kind) | random_span(random, measure)
+        mined = events.episodes(measure=measure, **options)
+        expected = naive.episodes(tracks, measure=measure, **options)
+        assert naive.rows_of(mined) == expected, (tracks, options)
+
+
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+@pytest.mark.parametrize("measure", MEASURES)
+def test_every_option_agrees_with_the_naive_twin(measure, kind):
+    for seed in range(15):
+        check(Random(f"{measure} {kind} {seed}"), measure, kind)
