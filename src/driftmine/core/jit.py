@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from llvmlite import ir
 from numba import njit, types
-from numba.core import event
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 from driftmine.core.arrays import Ints
@@ -22,6 +23,11 @@ _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     return cast(Function, njit(cache=True, **_COMMON)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that makes no array, and so needs no reference counting."""
+    return cast(Function, njit(cache=True, _nrt=False, **_COMMON)(function))
 
 
 def helper(function: Function) -> Function:
@@ -52,6 +58,9 @@ if TYPE_CHECKING:
     def fetch_add(shared: Ints, index: int, amount: int) -> int:
         """Add to `shared[index]` atomically, and return what it held before."""
 
+    def prefetch(array: Any, index: Any) -> None:
+        """Ask the processor to fetch `array[index]` into its cache. Any index is harmless."""
+
 else:
 
     @intrinsic
@@ -80,6 +89,18 @@ else:
             return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "monotonic")
 
         return types.int64(shared, types.int64, types.int64), emit
+
+    @intrinsic
+    def prefetch(_, array, index):
+        def emit(context, builder, signature, args):
+            data = context.make_array(signature.args[0])(context, builder, args[0]).data
+            address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+            for_reading, keep, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+            kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(function, [address, for_reading, keep, as_data])
+
+        return types.void(array, types.int64), emit
 
 
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]

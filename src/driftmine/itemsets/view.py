@@ -1,12 +1,30 @@
-"""The itemsets of one interval."""
+"""The itemsets of one interval, and of baskets that are all held in memory."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
+import numpy as np
 import polars as pl
 
-from driftmine.core.clock import Interval
-from driftmine.core.data import BasketData
+from driftmine.core.arrays import Codes, Ints
+from driftmine.core.clock import Clock, Interval
+from driftmine.core.data import BasketData, extent
+from driftmine.core.errors import DriftmineError, option, warn
+from driftmine.core.labels import MISSING, from_values, lookup
+from driftmine.core.patterns import Counted, Patterns
+from driftmine.core.query import ITEMS_PER_PATTERN, Query
+from driftmine.core.work import thread_count
+from driftmine.itemsets import listing
+from driftmine.itemsets.count import sums
+from driftmine.itemsets.families import MANY, Bounds, Families
+from driftmine.itemsets.listing import TooLarge
+from driftmine.itemsets.miner import Job, find
 from driftmine.itemsets.rows import Rows
+from driftmine.itemsets.sparse import Table, holding
+from driftmine.itemsets.stack import ALL, CLOSED, MAXIMAL, Goal
+
+_KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +38,138 @@ class BasketView:
     slack: int = 0
     error: float = 0.0  # where there is slack, thresholds must be above `error * baskets`
     held: BasketData | None = None  # the baskets themselves, unless they were rolled up
+
+    @property
+    def exact(self) -> bool:
+        """Whether no count has been given up."""
+        return self.slack == 0
+
+    def total(self, query: Query) -> int:
+        """How many baskets there are."""
+        return self.baskets
+
+    def mine(self, query: Query) -> Counted:
+        """The itemsets whose `count_max` passes, by falling `count`."""
+        threads = thread_count(query.threads)
+        try:
+            families, bounds = self._search(query, self._threshold(query), threads)
+        except TooLarge:
+            raise query.too_many_patterns() from None
+        found, used = listing.listed(families, self.labels, bounds, threads)
+        patterns = Patterns(found.offsets, found.codes, self.labels.gather(used))
+        if self.exact:
+            return Counted(patterns, found.count, found.count, self.baskets)
+        if query.top and len(patterns) < query.top and not query.has_threshold:
+            warn(
+                f"{option('top')} stops at {len(patterns)} itemsets: this interval is summarised, "
+                f"and counts below {self._lowest_threshold} are within its error."
+            )
+        codes = used[found.codes].astype(np.int32)
+        low = sums(self.rows, self.rows.low, len(self.labels), found.offsets, codes, threads)
+        counted = Counted(patterns, low, found.count + self.slack, self.baskets)
+        return counted.take(np.argsort(-low, kind="stable"))
+
+    def count(self, patterns: Patterns, query: Query) -> Counted:
+        """Both counts of the given itemsets."""
+        codes = lookup(self.labels, patterns.labels)[patterns.codes]
+        given = len(self.labels), patterns.offsets, codes, thread_count(query.threads)
+        low = sums(self.rows, self.rows.low, *given)
+        high = low if self.exact else sums(self.rows, self.rows.extra, *given) + self.slack
+        return Counted(patterns, low, high, self.baskets)
+
+    def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
+        """The `basket`, where baskets have keys, and the `time` of each that holds the itemset."""
+        if (held := self.held) is None:
+            raise DriftmineError(
+                "The baskets of this interval have been rolled up, and only their counts are "
+                f"kept. Choose a more recent interval with {option('start')} or {option('last')}."
+            )
+        codes = lookup(held.labels, pattern.labels)[pattern.codes]
+        table = Table(held.offsets, held.codes.view(np.uint32), held.times[:0])
+        rows = holding(table, np.unique(codes), len(held.labels))
+        times = held.clock.moments(held.times[rows]).alias("time")
+        keys = [] if held.keys is None else [held.keys.gather(rows).alias("basket")]
+        return pl.DataFrame([*keys, times])
+
+    @property
+    def _lowest_threshold(self) -> int:
+        allowed = 0 if self.exact else math.floor(Fraction(str(self.error)) * self.baskets)
+        return max(allowed, self.slack) + 1
+
+    def _threshold(self, query: Query) -> int:
+        threshold, lowest = query.threshold(self.baskets), self._lowest_threshold
+        if threshold < lowest and query.has_threshold:
+            name = "min_count" if query.min_support is None else "min_support"
+            raise DriftmineError(
+                f"{option(name)} asks for a count of {threshold:,}, but this interval of "
+                f"{self.baskets:,} baskets is summarised with {option('error', self.error)}. "
+                f"Ask for {option('min_count', lowest)} or more, or for a more recent interval."
+            )
+        return max(threshold, lowest) - self.slack
+
+    def _search(self, query: Query, threshold: int, threads: int) -> tuple[Families, Bounds]:
+        """Families, and the lengths of them that are exactly the answer."""
+        containing, excluding = self._codes(query.containing), self._codes(query.excluding)
+        excluding = excluding[excluding != MISSING]
+        goal = Goal(threshold, _KINDS[query.kind], query.min_len, min(query.max_len or MANY, MANY))
+        job = Job(
+            Table.of(self.rows, self.rows.extra),
+            self.labels,
+            goal,
+            containing,
+            excluding,
+            query.top and min(query.top, query.max_patterns + 1),
+            query.max_patterns,
+            query.max_patterns * ITEMS_PER_PATTERN,
+        )
+        if MISSING in containing or np.isin(containing, excluding).any():
+            return Families.empty(0, 0), job.bounds
+        goals = [goal]
+        if goal.kind != ALL and query.max_len:
+            # Nothing within `max_len` holds an itemset of that length, so all of those count.
+            goals = [goal._replace(max_len=goal.max_len - 1)]
+            goals.append(goal._replace(kind=ALL, min_len=goal.max_len))
+        elif job.top is None:
+            return find(job, threads), job.bounds
+        parts = [replace(job, goal=goal) for goal in goals]
+        found = job.first(Families.join([part.first(find(part, threads)) for part in parts]))
+        if len(found.count) > job.max_rows:
+            raise TooLarge
+        return found, job.bounds
+
+    def _codes(self, wanted: tuple[object, ...]) -> Codes:
+        if not wanted:
+            return np.empty(0, np.int32)
+        return np.unique(lookup(self.labels, from_values(wanted)))
+
+
+@dataclass(frozen=True, eq=False)
+class BasketTimeline:
+    """A `Timeline` of baskets that are all in memory."""
+
+    data: BasketData
+
+    @property
+    def clock(self) -> Clock:
+        """What the baskets' times mean."""
+        return self.data.clock
+
+    @property
+    def extent(self) -> Interval:
+        """From the first basket to just past the last."""
+        return extent(self.data.times)
+
+    @property
+    def labels(self) -> pl.Series:
+        """Every item."""
+        return self.data.labels
+
+    def view(self, interval: Interval, snap: bool = False) -> BasketView:
+        """Any interval can be answered."""
+        held = self.data.during(interval)
+        rows = Rows.raw(held.offsets, held.codes)
+        return BasketView(interval, rows, held.labels, len(held), held=held)
+
+    def cuts(self, ticks: Ints) -> Ints:
+        """An interval may start or end anywhere."""
+        return ticks

@@ -1,0 +1,203 @@
+"""Make a level from one slot of its parent: find what is frequent beside it, and keep its rows."""
+
+from typing import NamedTuple
+
+from driftmine.core.jit import helper, inline
+from driftmine.itemsets.dense import bits_pay, intersect, lay_out, size_of, squeeze, to_bits
+from driftmine.itemsets.sparse import Cells, Table, deliver, project, tally
+from driftmine.itemsets.stack import ALL, Goal, Level, Path, Scratch, Stack
+
+_SQUEEZE_WORDS = 16  # closing up the gaps pays from this many words,
+_SQUEEZE_CANDIDATES = 8  # and this many candidates
+
+
+class Branch(NamedTuple):
+    """The step from `parent`, by one of its slots, to `child`."""
+
+    parent: Level
+    slot: int
+    child: Level
+
+
+@inline
+def _admit(own: Stack, path: Path, child: Level, item: int, weight: int, place: int) -> None:
+    """Make a frequent item perfect, or give it a slot; a weight of 0 makes it no candidate."""
+    if weight == child.sum:
+        path.perfect[child.perfect] = item
+        child.perfect += 1
+    else:
+        slot = child.first_slot + child.slots
+        own.items[slot], own.sums[slot], own.places[slot] = item, weight, place
+        child.slots += 1
+        child.first_candidate += weight == 0
+
+
+@inline
+def _copy_slot(own: Stack, slot: int, to: int) -> None:
+    own.items[to], own.sums[to], own.places[to] = own.items[slot], own.sums[slot], own.places[slot]
+
+
+@inline
+def _sort_slots(own: Stack, first: int, end: int) -> None:
+    """Shell sort by rising sum. The slots are mostly few, and nearly in order."""
+    gap = 1
+    while 9 * gap < end - first:
+        gap = 3 * gap + 1
+    while gap:
+        for slot in range(first + gap, end):
+            item, weight, place = own.items[slot], own.sums[slot], own.places[slot]
+            while slot - gap >= first and own.sums[slot - gap] > weight:
+                _copy_slot(own, slot - gap, slot)
+                slot -= gap
+            own.items[slot], own.sums[slot], own.places[slot] = item, weight, place
+        gap //= 3
+
+
+@inline
+def needs_rows(child: Level, goal: Goal) -> bool:
+    """Whether any branch of this level will have to count something."""
+    short = goal.kind != ALL or child.chosen + 1 < goal.max_len
+    return bool(child.slots > max(1, child.first_candidate) and short)
+
+
+@helper
+def by_lists(
+    source: Stack, own: Stack, path: Path, scratch: Scratch, branch: Branch, goal: Goal
+) -> int:
+    """Branch from rows that are lists. Returns its steps; negated if it is not closed."""
+    parent, slot, child = branch
+    table = Table(
+        source.offsets[parent.offsets_at :],
+        source.cells[parent.items_at :],
+        source.weights[parent.weights_at :],
+    )
+    starts = source.places[parent.first_slot + slot :]
+    chosen = source.occurrences[parent.occurrences_at :][starts[0] : starts[1]]
+    distinct, cells = tally(table, chosen, scratch.tallies, scratch.met)
+    closed = True
+    for other in scratch.met[:distinct]:
+        weight, scratch.tallies[other] = scratch.tallies[other] >> 1, 0
+        item = source.items[parent.first_slot + other]
+        if weight < goal.threshold or other == slot or item < 0:
+            continue
+        if other > slot:
+            _admit(own, path, child, item, weight, other)
+        elif goal.kind != ALL:
+            closed &= weight != child.sum
+            _admit(own, path, child, item, 0, other)
+    if not closed:
+        return -cells
+    first, end = child.first_slot, child.first_slot + child.slots
+    _sort_slots(own, first, end)
+    if needs_rows(child, goal):
+        _keep_rows(table, chosen, own, scratch, child)
+    return cells
+
+
+@inline
+def _keep_rows(table: Table, chosen: Cells, own: Stack, scratch: Scratch, child: Level) -> None:
+    """Give the child its own rows over its own slots, as lists or as bits."""
+    places = own.places[child.first_slot : child.first_slot + child.slots + 1]
+    child.offsets_at = child.top
+    child.weights_at = child.offsets_at + len(chosen) + 2
+    child.items_at = 2 * (child.weights_at + (len(chosen) if len(own.weights) else 0))
+    offsets, cells = own.offsets[child.offsets_at :], own.cells[child.items_at :]
+    weights = own.weights[child.weights_at :]
+    for slot in range(child.slots):
+        scratch.renamed[places[slot]] = slot
+    child.rows = project(table, chosen, scratch.renamed, Table(offsets, cells, weights))
+    for slot in range(child.slots):
+        scratch.renamed[places[slot]] = -1
+
+    kept, size = Table(offsets[: child.rows + 1], cells, weights), offsets[child.rows]
+    top = (child.items_at + size) // 2 + 1
+    words = lay_out(kept, scratch.classes)
+    if words and bits_pay(child.rows, size, child.slots, words):
+        child.words, child.weights_at = words, top
+        child.top = top + (child.slots + 1) * words
+        for slot in range(child.slots):
+            places[slot] = top + (slot + 1) * words
+        bits = own.bits[top + words : child.top]
+        to_bits(kept, scratch.classes, own.offsets[top : top + words], bits)
+        child.room = _room_below_bits(child)
+    else:
+        child.occurrences_at = 2 * top
+        child.top = top + size // 2 + 1
+        deliver(kept, places, own.occurrences[child.occurrences_at :])
+        child.room = _room_below_lists(child.rows, size, child.slots)
+
+
+@inline
+def _room_below_bits(level: Level) -> int:
+    """Words for a set of rows for each slot, for the words' weights, and for spare sets."""
+    return int((level.slots + 5) * level.words)
+
+
+def room_below_lists(rows: int, cells: int, slots: int) -> int:
+    """Words for offsets, weights and cells, and then the most that `bits_pay` would allow."""
+    return 2 * rows + 5 * cells // 2 + 4 * slots + 512
+
+
+_room_below_lists = inline(room_below_lists)
+
+
+@inline
+def by_bits(source: Stack, own: Stack, path: Path, branch: Branch, goal: Goal) -> int:
+    """Branch from rows that are bits. Returns its steps; negated if it is not closed."""
+    parent, slot, child = branch
+    words, first = parent.words, parent.first_slot
+    weights = source.weights[parent.weights_at : parent.weights_at + words]
+    rows = source.bits[source.places[first + slot] :][:words]
+    top = child.top + words
+    for other in range(slot + 1 if goal.kind == ALL else 0, parent.slots):
+        if other == slot:
+            continue
+        others = source.bits[source.places[first + other] :][:words]
+        weight = intersect(rows, others, own.bits[top : top + words], weights)
+        if weight < goal.threshold:
+            continue
+        if other < slot and weight == child.sum:
+            return int(-(other + 1) * (1 + words // 4))
+        _admit(own, path, child, source.items[first + other], weight if other > slot else 0, top)
+        top += words if weight != child.sum else 0
+    _sort_slots(own, child.first_slot + child.first_candidate, child.first_slot + child.slots)
+
+    child.words, child.weights_at, child.rows = words, child.top, parent.rows
+    own_weights = own.weights[child.top : child.top + words]
+    many = child.slots - child.first_candidate >= _SQUEEZE_CANDIDATES
+    if many and words >= _SQUEEZE_WORDS and 0 < size_of(rows) <= 24 * words:
+        bits = own.bits[child.top + words : top]
+        child.words = squeeze(rows, bits, weights, own_weights, own.bits[top:])
+    else:
+        for word in range(len(weights)):
+            own_weights[word] = weights[word]
+    child.top = top
+    child.room = _room_below_bits(child)
+    return int((parent.slots if goal.kind != ALL else parent.slots - slot) * (1 + words // 4))
+
+
+@helper
+def take_pivot(own: Stack, child: Level, threshold: int) -> tuple[int, int]:
+    """Greedily make a frequent set that no candidate extends, and move its slots to the end.
+
+    Any other maximal set holds some candidate outside it, so its own items need no branches.
+    Returns how many they are, and its weight, or 0 if a slot that is no candidate extends it.
+    """
+    words, first = child.words, child.first_slot
+    weights = own.weights[child.weights_at : child.weights_at + words]
+    end = first + child.slots
+    size, total, held, free = 1, own.sums[end - 1], own.places[end - 1], child.top
+    for slot in range(end - 2, first - 1, -1):
+        others = own.bits[own.places[slot] :][:words]
+        weight = intersect(own.bits[held : held + words], others, own.bits[free:], weights)
+        if weight < threshold:
+            continue
+        if slot < first + child.first_candidate:
+            return size, 0
+        held, free = free, child.top + (words if free == child.top else 0)
+        size, total = size + 1, weight
+        moved = own.items[slot], own.sums[slot], own.places[slot]
+        for later in range(slot, end - size):
+            _copy_slot(own, later + 1, later)
+        own.items[end - size], own.sums[end - size], own.places[end - size] = moved
+    return size, total

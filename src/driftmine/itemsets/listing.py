@@ -1,0 +1,87 @@
+"""From families to the rows of an answer: by falling count, shortest first, then by labels."""
+
+from bisect import bisect_left
+
+import numpy as np
+import polars as pl
+
+from driftmine.core import work
+from driftmine.core.arrays import Ints, offsets_of, plain
+from driftmine.itemsets.families import MANY, Bounds, Families, Runs, expand, measure
+
+_THREADED_CELLS = 50_000
+_TIED_CELLS = 20_000_000  # the most items that are listed at once only to break ties
+
+
+class TooLarge(Exception):
+    """A search, or its answer, passed one of its limits."""
+
+
+def sizes(families: Families, bounds: Bounds) -> tuple[Ints, Ints]:
+    """For each family, its number of itemsets and of items in them."""
+    rows, cells = np.empty((2, len(families.count)), np.int64)
+    measure(families, bounds, rows, cells)
+    return rows, cells
+
+
+def totals(families: Families, bounds: Bounds) -> tuple[float, float]:
+    """The number of itemsets, and of items in them."""
+    rows, cells = sizes(families, bounds)
+    return float(rows.sum(dtype=float)), float(cells.sum(dtype=float))
+
+
+def listed(
+    families: Families, labels: pl.Series, bounds: Bounds, threads: int
+) -> tuple[Families, Ints]:
+    """Every itemset in order, as codes of a new dictionary; and the old code of each new one."""
+    seen = np.zeros(len(labels), np.bool_)
+    seen[families.codes] = True
+    used = np.flatnonzero(seen)
+    used = used[labels.gather(used).arg_sort().to_numpy()]
+    rank = np.empty(len(labels), np.int32)
+    rank[used] = np.arange(len(used))
+
+    order = np.argsort(-families.count)
+    starts = np.append(np.flatnonzero(np.diff(families.count[order], prepend=-MANY)), len(order))
+    first_row, first_cell = (offsets_of(size[order])[starts] for size in sizes(families, bounds))
+    runs = Runs(plain(order, np.int64), plain(starts, np.int64), first_row, first_cell)
+    into, signals = Families.empty(first_row[-1], first_cell[-1]), work.new_signals()
+
+    def worker() -> None:
+        expand(families, rank, len(used), bounds, runs, into, signals)
+
+    if first_cell[-1] < _THREADED_CELLS:
+        worker()
+    else:
+        work.run(worker, signals, threads, len(starts) - 1, "Sorting")
+    return into, used
+
+
+def first(
+    families: Families, labels: pl.Series, bounds: Bounds, top: int, max_cells: float
+) -> Families:
+    """The first `top` itemsets, each a family, without listing all that tie with the last."""
+
+    def singles(some: Families, bounds: Bounds) -> Families:
+        rows, cells = totals(some, bounds)
+        if cells > min(_TIED_CELLS, max_cells) and rows > 2 * bounds.limit:
+            halves = np.array_split(np.arange(len(some.count)), 2)
+            some = Families.join([singles(some.take(half), bounds) for half in halves])
+            work.progress("Sorting", 0, None)
+        elif cells > max_cells * max(1, rows / bounds.limit):
+            raise TooLarge
+        found, used = listed(some, labels, bounds, 1)
+        found = found.head(min(bounds.limit, len(found.count)))
+        return Families.single(found.offsets, used[found.codes].astype(np.int32), found.count)
+
+    bounds = bounds._replace(limit=top)
+    order = np.argsort(-families.count)
+    rows = offsets_of(sizes(families, bounds)[0][order])
+    if rows[-1] <= top:
+        return singles(families, bounds)
+    cut = families.count[order[np.searchsorted(rows, top) - 1]]
+    above = singles(families.take(np.flatnonzero(families.count > cut)), bounds)
+    tied, wanted = families.take(np.flatnonzero(families.count == cut)), top - len(above.count)
+    lengths = range(bounds.min_len, min(bounds.max_len, int(np.diff(tied.offsets).max())) + 1)
+    enough = bisect_left(lengths, wanted, key=lambda n: totals(tied, Bounds(lengths[0], n))[0])
+    return Families.join([above, singles(tied, Bounds(lengths[0], lengths[enough], wanted))])

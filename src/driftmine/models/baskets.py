@@ -1,0 +1,36 @@
+"""`Baskets`: all of the data, exact."""
+
+from typing import Any, Unpack
+
+from driftmine.core.data import BasketData
+from driftmine.itemsets.view import BasketTimeline
+from driftmine.models.queries import BasketQueries
+from driftmine.read import Reading, ReadOptions, read_baskets
+
+
+class Baskets(BasketQueries):
+    """Baskets from files, a table or Python lists, held in memory and mined over any interval.
+
+    >>> sales = Baskets([["bread", "milk"], ["bread", "milk", "tea"], ["tea"]])
+    >>> sales.itemsets(min_count=2, min_len=2).select("items", "count").rows()
+    [(['bread', 'milk'], 2)]
+    """
+
+    _data: BasketData
+    _reading: Reading
+
+    def __init__(self, source: Any, **options: Unpack[ReadOptions]) -> None:
+        self._reading = Reading.parse(options)
+        self._data = read_baskets(source, self._reading)
+
+    @property
+    def _timeline(self) -> BasketTimeline:
+        return BasketTimeline(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __repr__(self) -> str:
+        start, end, total, _ = self.overview()
+        when = f" from {start} to {end}" if self._data.clock.timed and total else ""
+        return f"<Baskets: {total:,} baskets of {len(self._data.labels):,} items{when}>"
