@@ -1,0 +1,146 @@
+"""The rows of a window, in order of time, with a queue of rows for each event and each key.
+
+Rows are appended to buffers with room to spare, and expire by moving `first`. When the room runs
+out the rows are packed into new buffers, and labels that no row holds are forgotten. So the rows
+are always one slice, the work per event is constant on average, and memory follows the window.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Codes, Ints
+from driftmine.window.dictionary import Dictionary, Values
+from driftmine.window.queues import Queues
+
+_SPARE = 1024  # rows and labels that are not worth a repacking
+
+
+class Rows(NamedTuple):
+    """Events on their way into or out of a ring, in order of time."""
+
+    times: Ints
+    events: Values
+    keys: Values | None = None
+
+    def cut(self, rows: slice) -> "Rows":
+        """Some of the rows."""
+        keys = None if self.keys is None else self.keys[rows]
+        return Rows(self.times[rows], self.events[rows], keys)
+
+
+class Column:
+    """The events of the rows, or their keys."""
+
+    def __init__(self, labels: pl.Series) -> None:
+        self.dictionary = Dictionary(labels.clear())
+        self.codes = np.empty(0, np.int32)
+        self.queues = Queues(0)
+
+    def put(self, row: int, codes: Codes) -> None:
+        """Hold these codes from `row` on, after all that is held."""
+        self.codes[row : row + len(codes)] = codes
+        self.queues.push(codes, row, len(self.dictionary))
+
+    def repack(self, rows: slice, capacity: int) -> None:
+        """Keep only these rows, at the start of a new buffer."""
+        codes = self.codes[rows]
+        if len(self.dictionary) > _SPARE:
+            is_held = np.bincount(codes, minlength=len(self.dictionary)) > 0
+            if 2 * np.count_nonzero(is_held) < len(is_held):
+                self.dictionary = Dictionary(self.dictionary.labels(np.flatnonzero(is_held)))
+                codes = (np.cumsum(is_held, dtype=np.int32) - 1)[codes]
+        self.codes, self.queues = np.empty(capacity, np.int32), Queues(capacity)
+        self.put(0, codes)
+
+    def values(self, rows: slice) -> Values:
+        """A copy of these rows, with a dictionary of their own."""
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Values(codes.astype(np.int32), self.dictionary.labels(used))
+
+
+class Ring:
+    """Holds rows `first` to `end` of its buffers. Row 0 is row `origin` of the whole stream."""
+
+    def __init__(self, like: Rows, origin: int = 0) -> None:
+        self.events = Column(like.events[:0].dense()[1])
+        self.keys = None if like.keys is None else Column(like.keys[:0].dense()[1])
+        self.times = np.empty(0, np.int64)
+        self.origin, self.first, self.end = origin, 0, 0
+        self.settled = origin  # no row of the stream before this one has changed since it was set
+        self.columns = [column for column in (self.events, self.keys) if column is not None]
+
+    def __len__(self) -> int:
+        return self.end - self.first
+
+    @property
+    def held(self) -> slice:
+        """The rows of the buffers that are in the window."""
+        return slice(self.first, self.end)
+
+    def rows(self, rows: slice) -> Rows:
+        """A copy of some rows."""
+        return Rows(self.times[rows].copy(), *(column.values(rows) for column in self.columns))
+
+    def place(self, tick: int) -> int:
+        """How many of the rows held come before a new one with this time."""
+        if not len(self) or self.times[self.end - 1] <= tick:
+            return len(self)
+        return int(self.times[self.held].searchsorted(tick, "right"))
+
+    def slide(self, leaving: int, new: Rows) -> None:
+        """Drop the `leaving` oldest rows, and merge in new ones, each after those of its time."""
+        count = len(new.times)
+        self._make_room(leaving, count)
+        start = self.first + self.place(new.times[0]) if count else self.end
+        columns = [
+            column.dictionary.encode(values)
+            for column, values in zip(self.columns, new[1:], strict=False)
+            if values is not None
+        ]
+        times = new.times
+        if start < self.end:
+            displaced = slice(start, self.end)
+            times = np.concatenate([self.times[displaced], times])
+            order = times.argsort(kind="stable")
+            times = times[order]
+            columns = [
+                np.concatenate([column.codes[displaced], codes])[order]
+                for column, codes in zip(self.columns, columns, strict=True)
+            ]
+            self.take_back(start)
+        self.end = start + len(times)
+        self.times[start : self.end] = times
+        for column, codes in zip(self.columns, columns, strict=True):
+            column.put(start, codes)
+
+    def expire(self, count: int) -> None:
+        """Drop the oldest rows."""
+        for column in self.columns:
+            column.queues.pop_oldest(column.codes[self.first : self.first + count])
+        self.first += count
+
+    def take_back(self, start: int) -> None:
+        """Drop the rows from `start` on."""
+        for column in self.columns:
+            column.queues.pop_newest(column.codes[start : self.end])
+        self.end = start
+        self.settled = min(self.settled, self.origin + start)
+
+    def _make_room(self, leaving: int, arriving: int) -> None:
+        """Expire rows, and leave room for two such batches, so that large ones do the repacking."""
+        staying = len(self) - leaving
+        capacity = 2 * (staying + arriving) + _SPARE
+        if (
+            self.end + 2 * arriving <= len(self.times) <= 4 * capacity
+            and leaving <= staying + _SPARE
+        ):
+            self.expire(leaving)
+            return
+        rows = slice(self.end - staying, self.end)
+        for column in self.columns:
+            column.repack(rows, capacity)
+        times, self.times = self.times[rows], np.empty(capacity, np.int64)
+        self.times[:staying] = times
+        self.origin, self.first, self.end = self.origin + rows.start, 0, staying
