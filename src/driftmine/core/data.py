@@ -23,13 +23,17 @@ class BasketData:
     clock: Clock
     keys: pl.Series | None = None  # one for each basket; a struct if several columns form it
     bad_rows: int = 0
+    arrival: Ints | None = None  # sorts the baskets as the source had them, if not by time
 
     def __len__(self) -> int:
         return len(self.times)
 
     def during(self, interval: Interval) -> "BasketData":
         """The baskets of an interval, with the same dictionary."""
-        first, last = places(self.times, interval)
+        return self.between(*places(self.times, interval))
+
+    def between(self, first: int, last: int) -> "BasketData":
+        """The baskets from place `first` up to `last`, with the same dictionary."""
         if last - first == len(self):
             return self
         return replace(
@@ -38,6 +42,7 @@ class BasketData:
             codes=self.codes[self.offsets[first] : self.offsets[last]],
             times=self.times[first:last],
             keys=None if self.keys is None else self.keys[first:last],
+            arrival=None if self.arrival is None else self.arrival[first:last],
         )
 
 
