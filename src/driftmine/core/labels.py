@@ -4,25 +4,24 @@ A dictionary is a Polars series of distinct labels with no nulls, in no particul
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from driftmine.core.arrays import Codes, offsets_of, plain
+from driftmine.core.encoder import MISSING as MISSING
+from driftmine.core.encoder import Encoder
 from driftmine.core.errors import DriftmineError, nearest, quote, warn
-
-MISSING = -1  # the code of no label
 
 
 def encode(values: pl.Series) -> tuple[Codes, pl.Series]:
-    """Each value's code, `MISSING` for a null, and the dictionary."""
-    if values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-        names = pl.Categories.random()
-        coded = values.cast(pl.String).cast(pl.Categorical(names))
-        return _codes(coded.to_physical()), names.to_series().alias(values.name)
-    labels = values.drop_nulls().unique()
-    return lookup(labels, values), labels
+    """Each value's code, `MISSING` for a null, and the dictionary in order of first appearance."""
+    is_coded = values.dtype in (pl.Categorical, pl.Enum, pl.Null)
+    encoder, codes = Encoder(), np.empty(len(values), np.int32)
+    encoder.write(values.cast(pl.String) if is_coded else values, codes)
+    return codes, encoder.labels()
 
 
 def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
@@ -66,7 +65,11 @@ def concat(parts: Sequence[pl.Series]) -> pl.Series:
 
 def from_values(values: Iterable[Any]) -> pl.Series:
     """Python values as a column. NaN is null; a mix of types becomes text."""
-    items = [value.item() if isinstance(value, np.generic) else value for value in values]
+    items = values if isinstance(values, list) else list(values)
+    if items and type(items[0]) in (int, str):
+        with suppress(TypeError, OverflowError):  # the usual case is one type throughout
+            return pl.Series(items, dtype=pl.Int64 if type(items[0]) is int else pl.String)
+    items = [item.item() if isinstance(item, np.generic) else item for item in items]
     items = [None if _is_missing(item) else item for item in items]
     kinds = {type(item) for item in items} - {type(None)}
     if nested := kinds & {list, tuple, set, frozenset, dict, np.ndarray}:

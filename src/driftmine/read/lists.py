@@ -1,47 +1,72 @@
 """Python baskets as arrays."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from driftmine.core.arrays import Codes, Ints, offsets_of
+from driftmine.core.encoder import PIECE, Encoder
 from driftmine.core.errors import DriftmineError, quote
-from driftmine.core.jit import kernel
-from driftmine.core.labels import MISSING, encode, from_values
+from driftmine.core.jit import lean_kernel
+from driftmine.core.labels import encode, from_values
 
 
 def baskets_from_lists(baskets: Iterable[Any]) -> tuple[Ints, Codes, pl.Series]:
     """The offsets, codes and dictionary of some baskets, each an iterable of items."""
-    rows = [_items(basket) for basket in baskets]
+    rows = baskets if isinstance(baskets, list) else list(baskets)
+    if not set(map(type, rows)) <= {list, tuple, set, frozenset}:
+        rows = [_items(basket) for basket in rows]
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    codes, labels = encode(from_values(chain.from_iterable(rows)))
+    codes, labels = _encode_in_pieces(rows, offsets) or encode(_column(rows))
     return *without_repeats(offsets, codes, len(labels)), labels
 
 
+def _encode_in_pieces(rows: list[Any], offsets: Ints) -> tuple[Codes, pl.Series] | None:
+    """Encode without ever holding a second copy of all items, unless their type changes."""
+    encoder, codes, dtypes = Encoder(), np.empty(offsets[-1], np.int32), set()
+    cuts = np.unique(np.searchsorted(offsets, np.arange(0, offsets[-1], PIECE * 7 // 8)))
+    for first, end in pairwise([*cuts, len(rows)]):
+        values = _column(rows[first:end])
+        dtypes.add(values.dtype)
+        if len(dtypes) > 1:
+            return None
+        encoder.write(values, codes[offsets[first] : offsets[end]])
+    return (codes, encoder.labels()) if dtypes else None
+
+
+def _column(rows: list[Any]) -> pl.Series:
+    return from_values(reduce(iadd, rows, []))
+
+
 def _items(basket: Any) -> list[Any]:
-    if basket is None:
+    if basket is None or (isinstance(basket, float) and basket != basket):
         return []
-    if isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
         raise DriftmineError(f"A basket must be a list of items, not {quote(basket)}.")
-    return list(basket)
+    return basket.tolist() if isinstance(basket, np.ndarray) else list(basket)
 
 
-@kernel
 def without_repeats(offsets: Ints, codes: Codes, label_count: int) -> tuple[Ints, Codes]:
-    """Drop `MISSING` and repeated codes within each row."""
-    last_row = np.full(label_count, -1, np.int64)
-    kept_offsets = np.zeros(len(offsets), np.int64)
-    kept = np.empty(len(codes), np.int32)
-    size = 0
+    """Drop `MISSING` and repeated codes within each row. Overwrites both arrays."""
+    _drop_repeats(offsets, codes, np.full(label_count, -1, np.int64))
+    return offsets, codes[: offsets[-1]]
+
+
+@lean_kernel
+def _drop_repeats(offsets: Ints, codes: Codes, last_row: Ints) -> None:
+    start, size = 0, np.uint64(0)
     for row in range(len(offsets) - 1):
-        for place in range(offsets[row], offsets[row + 1]):
-            code = codes[place]
-            if code != MISSING and last_row[code] != row:
+        items = codes[start : offsets[row + 1]]
+        start = offsets[row + 1]
+        for place in range(len(items)):
+            code = items[place]
+            if code >= 0 and last_row[code] != row:
                 last_row[code] = row
-                kept[size] = code
-                size += 1
-        kept_offsets[row + 1] = size
-    return kept_offsets, kept[:size]
+                codes[size] = code
+                size += np.uint64(1)
+        offsets[row + 1] = size
