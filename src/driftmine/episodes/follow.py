@@ -13,7 +13,7 @@ from driftmine.core import work
 from driftmine.core.arrays import Flags, Ints, offsets_of
 from driftmine.core.jit import helper, inline, kernel
 from driftmine.core.query import Measure
-from driftmine.episodes.measures import ENTRIES, NOTHING, Gauge, anchor_of, entry_of, gain, place_of
+from driftmine.episodes.measures import Gauge, anchor_of, count_of, entry_of, place_of
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.steps import Index, Layout, Places, Span, Steps
 
@@ -124,7 +124,8 @@ def _follow_all(
                     lowest[level] = min(lowest[above], lengths[level])
             previous, kept, level = first, min(length, _SHARED), _level(length - 1)
             entries = lists[level, : lengths[level]]
-            job.counts[row] = lowest[level] if job.lowest else _measure(layout, gauge, job, entries)
+            count = _count(layout, gauge, job.chosen, entries)
+            job.counts[row] = lowest[level] if job.lowest else count
             for at in range(len(entries) if len(job.offsets) else 0):
                 job.entries[job.offsets[row] + at] = entries[at]
 
@@ -166,12 +167,11 @@ def _gallop(places: Places, low: int, start: int) -> int:
     return min(low, len(places))
 
 
-@helper
-def _measure(layout: Layout, gauge: Gauge, job: _Job, entries: Ints) -> int:
-    if gauge.rule == ENTRIES and len(job.chosen) == 0:
-        return len(entries)
-    count, last = 0, NOTHING
-    for entry in entries:
-        added, last = gain(gauge.rule, gauge, layout, entry, last)
-        count += added if len(job.chosen) == 0 or job.chosen[place_of(entry)] else 0
+@inline
+def _count(layout: Layout, gauge: Gauge, chosen: Flags, entries: Ints) -> int:
+    if len(chosen) == 0:
+        return count_of(layout, gauge, entries)
+    count = 0
+    for index in range(len(entries)):
+        count += chosen[place_of(entries[index])]
     return count

@@ -12,12 +12,11 @@ import numpy as np
 
 from driftmine.core.arrays import Ints
 from driftmine.core.errors import DriftmineError, option
-from driftmine.core.jit import inline
+from driftmine.core.jit import helper, inline
 from driftmine.core.query import Measure
 from driftmine.episodes.steps import Layout, Span, Steps
 
 ENTRIES, MINIMAL, DISJOINT, RANGES, HEADS = range(5)  # the rules by which entries count
-NOTHING = -1  # what was last counted, before the first entry
 JOINED = 1 << 31  # marks an entry whose event joins a step
 MOST_WINDOWS = 2**42
 
@@ -30,6 +29,7 @@ class Gauge(NamedTuple):
     """
 
     rule: int
+    most: int  # that one entry can add
     lows: Ints
     highs: Ints
 
@@ -37,14 +37,16 @@ class Gauge(NamedTuple):
     def of(cls, measure: Measure, steps: Steps, span: Span) -> "Gauge":
         """For mirrored steps under `total`, and for steps in order of time under `head`."""
         if measure == "keys":
-            return cls(RANGES, steps.track_at - 1, steps.track_at)
+            return cls(RANGES, 1, steps.track_at - 1, steps.track_at)
         if measure == "windows":
             total(measure, steps, span)
             starts = steps.step_at + (steps.track_at + 1) * (span.width - 1)
-            return cls(RANGES, starts - span.width, starts)
-        rule = {"total": ENTRIES, "minimal": MINIMAL, "disjoint": DISJOINT, "head": HEADS}[measure]
-        size = len(steps.events) if rule == HEADS else 0  # the search numbers the heads
-        return cls(rule, np.empty(size, np.int64), np.empty(size, np.int64))
+            return cls(RANGES, span.width, starts - span.width, starts)
+        if measure == "head":  # the search numbers the heads
+            lows, highs = np.empty((2, len(steps.events)), np.int64)
+            return cls(HEADS, min(span.width, len(steps)), lows, highs)
+        rule = {"total": ENTRIES, "minimal": MINIMAL, "disjoint": DISJOINT}[measure]
+        return cls(rule, 1, np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 def total(measure: Measure, steps: Steps, span: Span) -> int:
@@ -78,15 +80,28 @@ def anchor_of(entry: int) -> int:
 
 
 @inline
-def gain(rule: int, gauge: Gauge, layout: Layout, entry: int, last: int) -> tuple[int, int]:
-    """What the next entry adds to a count, given what was `last` counted; and the new `last`."""
-    anchor, place = anchor_of(entry), place_of(entry)
-    if rule == ENTRIES:
-        return 1, last
-    if rule == MINIMAL:
-        return int(anchor > last), anchor
-    if rule == DISJOINT:
-        end = layout.step_end[place] - 1
-        return int(anchor > last), end if anchor > last else last
-    high = gauge.highs[anchor]
-    return high - max(last, gauge.lows[place]), high
+def unsigned(index: int) -> int:
+    """An index that the compiler knows not to be negative, and so does not test."""
+    return index & (2**62 - 1)
+
+
+@helper
+def count_of(layout: Layout, gauge: Gauge, entries: Ints) -> int:
+    """An episode's count."""
+    count, last = 0, -1
+    if gauge.rule == ENTRIES:
+        return len(entries)
+    if gauge.rule == MINIMAL:
+        for index in range(len(entries)):
+            anchor = anchor_of(entries[index])
+            count, last = count + (anchor > last), anchor
+    elif gauge.rule == DISJOINT:
+        for index in range(len(entries)):
+            free = anchor_of(entries[index]) > last
+            end = layout.step_end[place_of(entries[index])] - 1
+            count, last = count + free, max(last, end & -int(free))
+    else:
+        for index in range(len(entries)):
+            high = gauge.highs[anchor_of(entries[index])]
+            count, last = count + high - max(last, gauge.lows[place_of(entries[index])]), high
+    return count

@@ -41,7 +41,7 @@ class Miner:
         self, steps: Steps, labels: pl.Series, span: Span, query: Query, seeds: Spelled = NO_SEEDS
     ) -> None:
         self._query = query
-        self._goal = _goal(labels, query, seeds)
+        self._goal = _goal(steps, labels, query, seeds)
         self._steps = steps.mirrored if self._goal.mirrored else steps
         self._layout = self._steps.layout(span)
         self._gauge = Gauge.of(query.measure, self._steps, span)
@@ -111,7 +111,7 @@ class Miner:
         return Limit(most, refusal)
 
 
-def _goal(labels: pl.Series, query: Query, seeds: Spelled) -> Goal:
+def _goal(steps: Steps, labels: pl.Series, query: Query, seeds: Spelled) -> Goal:
     """`total` needs the counts of suffixes and `head` those of prefixes; the rest may choose."""
     mirrored = query.measure == "total" or (query.measure != "head" and bool(query.ends_with))
     unseen = len(labels)
@@ -138,6 +138,7 @@ def _goal(labels: pl.Series, query: Query, seeds: Spelled) -> Goal:
         min_len=query.min_len,
         max_len=query.max_len or 2**62,
         mirrored=mirrored,
+        frequencies=steps.frequencies,
         roles=roles,
         needed=needed,
         openers=len(openers) > 0,

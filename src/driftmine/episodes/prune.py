@@ -1,6 +1,6 @@
 """Why a node of the search, or all that lies beneath it, cannot be in the answer."""
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes
 from driftmine.core.jit import helper, inline
 from driftmine.episodes.measures import anchor_of, place_of
 from driftmine.episodes.state import ALL, CLOSER, LENGTH_BITS, OPENER, Goal, Tally
@@ -62,13 +62,13 @@ def _ceiling_with(goal: Goal, tally: Tally, event: int, count: int) -> int:
 
 
 @helper
-def overshadowed(layout: Layout, tally: Tally, entries: Ints, token: int, least: int) -> bool:
+def overshadowed(layout: Layout, tally: Tally, token: int, least: int) -> bool:
     """Whether a rival event fits before an extension in each of its occurrences.
 
     The episode with both then has the same entries, so nothing at or beneath the extension is
     closed. A rival that joins the node's last step must have a count of at least `least`.
     """
-    first = entries[tally.cursors[token] - tally.sizes[token]]
+    first = tally.buckets[tally.starts[token]]
     place = place_of(first)
     for before in range(place - 1, max(-1, place - 1 - _RIVALS), -1):
         beside = layout.step_end[before] == layout.step_end[place]
@@ -76,30 +76,28 @@ def overshadowed(layout: Layout, tally: Tally, entries: Ints, token: int, least:
             break
         for joins in range(2):
             rival = 2 * layout.events[before] + joins
-            if tally.cursors[rival] == 0 or tally.counts[rival] < tally.counts[token]:
+            if tally.counts[rival] < tally.counts[token]:
                 continue
             allowed = joins == token & 1 if beside else not joins or tally.counts[rival] >= least
-            if allowed and _always_before(layout, tally, entries, rival, token, beside):
+            if allowed and _always_before(layout, tally, rival, token, beside):
                 return True
     return False
 
 
 @inline
-def _always_before(
-    layout: Layout, tally: Tally, entries: Ints, rival: int, token: int, beside: bool
-) -> bool:
+def _always_before(layout: Layout, tally: Tally, rival: int, token: int, beside: bool) -> bool:
     """Whether each entry has one of the rival's from its anchor: in its step, or an earlier one."""
-    step_end = layout.step_end
-    other = tally.cursors[rival] - tally.sizes[rival]
-    for index in range(tally.cursors[token] - tally.sizes[token], tally.cursors[token]):
+    step_end, entries = layout.step_end, tally.buckets
+    other = tally.starts[rival] + 0
+    for index in range(tally.starts[token], tally.stops[token]):
         start, end = step_end[anchor_of(entries[index])], step_end[place_of(entries[index])]
-        while other < tally.cursors[rival] and (
+        while other < tally.stops[rival] and (
             step_end[place_of(entries[other])] < end
             if beside
             else step_end[anchor_of(entries[other])] < start
         ):
             other += 1
-        if other == tally.cursors[rival] or step_end[anchor_of(entries[other])] != start:
+        if other == tally.stops[rival] or step_end[anchor_of(entries[other])] != start:
             return False
         rival_end = step_end[place_of(entries[other])]
         if rival_end != end if beside else rival_end >= end:

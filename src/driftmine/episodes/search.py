@@ -85,9 +85,9 @@ class _Branch(NamedTuple):
         """Deal the waiting nodes out in turn."""
         nodes, entries, path = self.stack
         given, kept = nodes[: self.waiting : 2].copy(), nodes[1 : self.waiting : 2].copy()
-        rule, lows, highs = gauge = self.gauge
-        if rule == HEADS:
-            gauge = Gauge(rule, lows.copy(), highs.copy())
+        gauge = self.gauge
+        if gauge.rule == HEADS:
+            gauge = gauge._replace(lows=gauge.lows.copy(), highs=gauge.highs.copy())
         other = Stack(given, entries[: given[-1]["stop"]].copy(), path.copy())
         own = _Branch(Stack(kept, entries, path), len(kept), self.gauge)
         return own, _Branch(other, len(given), gauge)
@@ -121,7 +121,7 @@ class Search:
         return Found.concat(self._found)
 
     def _workspace(self) -> tuple[Tally, Harvest]:
-        tally = Tally.blank(len(self._layout.events), len(self._goal.roles))
+        tally = Tally.blank(self._goal.frequencies)
         return tally, Harvest.blank(self._top)
 
     def _work(self) -> None:

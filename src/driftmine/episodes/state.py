@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Flags, Ints
-from driftmine.episodes.measures import NOTHING
+from driftmine.core.arrays import Codes, Flags, Ints, offsets_of
+from driftmine.core.jit import inline
 from driftmine.episodes.steps import Places
 from driftmine.episodes.trie import Trie
 
@@ -47,7 +47,8 @@ class Goal(NamedTuple):
     min_len: int
     max_len: int
     mirrored: bool  # episodes grow from their last event to their first
-    roles: NDArray[np.uint8]  # of each event
+    frequencies: Ints  # of each event
+    roles: NDArray[np.uint8]
     needed: Codes  # an episode holds all of these,
     openers: bool  # an `OPENER` in its first step, if there are any,
     closers: Codes  # and one of these in its last, if there are any
@@ -59,27 +60,36 @@ class Stack(NamedTuple):
     """Nodes that wait for a visit. The parent of each is a prefix of `path`."""
 
     nodes: NDArray[np.void]
-    entries: Ints  # of the nodes, in their order; the first is a bin for unwanted ones
+    entries: Ints  # of the nodes, in their order
     path: Codes
 
 
 class Tally(NamedTuple):
-    """The ways to extend one node. Between nodes, the arrays by token are as they began."""
+    """The ways to extend one node. Between nodes, buckets are empty, and `scanned` and `counts` 0."""
 
     scanned: Ints  # the entries of all extensions, by place
+    slots: Places  # where each of them belongs in `buckets`
+    buckets: Ints  # the same by token: `buckets[starts[token] : stops[token]]`
+    starts: Places
+    stops: Places
     tokens: Places  # those that were met
-    sizes: Places  # by token: how many entries,
-    counts: Ints  # their measure,
-    lasts: Ints  # what was last counted,
-    cursors: Ints  # and where the next one goes
+    counts: Ints  # by token
 
     @classmethod
-    def blank(cls, places: int, alphabet: int) -> "Tally":
-        """With room for any node."""
-        tokens, sizes = np.zeros((2, 2 * alphabet + 1), np.uint32)
-        counts, lasts, cursors = np.zeros((3, 2 * alphabet), np.int64)
-        lasts[:] = NOTHING
-        return cls(np.empty(2 * places + 8, np.int64), tokens, sizes, counts, lasts, cursors)
+    def blank(cls, frequencies: Ints) -> "Tally":
+        """With room for any node, where events are this frequent."""
+        offsets = offsets_of(np.repeat(frequencies, 2))
+        scanned, buckets = np.zeros(offsets[-1] + 1, np.int64), np.empty(offsets[-1], np.int64)
+        slots = np.empty(offsets[-1], np.uint32)
+        starts = offsets[:-1].astype(np.uint32)
+        tokens, counts = np.empty(len(offsets), np.uint32), np.zeros(len(starts), np.int64)
+        return cls(scanned, slots, buckets, starts, starts.copy(), tokens, counts)
+
+
+@inline
+def size_of(tally: Tally, token: int) -> int:
+    """How many entries an extension has."""
+    return int(np.int64(tally.stops[token]) - tally.starts[token])
 
 
 class Harvest(NamedTuple):
