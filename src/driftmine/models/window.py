@@ -20,6 +20,7 @@ from driftmine.store import Contents, Durable
 from driftmine.window.blocks import Blocks
 from driftmine.window.intake import Intake
 from driftmine.window.recent import Size
+from driftmine.window.refresh import Refresher
 from driftmine.window.timeline import WindowTimeline
 
 
@@ -50,7 +51,7 @@ class EventWindow(EventQueries, Durable):
         if ties is not None:
             check_choice(ties, "ties", get_args(Ties))
         self._intake = Intake(Size.parse(last_events, last), ties, tz and Clock(tz=tz).tz)
-        self._blocks = Blocks()
+        self._blocks, self._refresher = Blocks(), Refresher()
 
     def update(self, source: Any, **options: Unpack[ReadOptions]) -> None:
         """Take in an `Events`, or what its constructor takes.
@@ -103,7 +104,9 @@ class EventWindow(EventQueries, Durable):
         with self._mutex:
             self._refresh()
             recent = self._intake.recent
-            return WindowTimeline(recent) if recent else EventTimeline(self._data)
+            if recent is None:
+                return EventTimeline(self._data)
+            return WindowTimeline(recent, self._refresher, self._mutex)
 
     @property
     def _data(self) -> EventData:  # type: ignore[override]

@@ -29,6 +29,11 @@ class Queues:
         """How many rows hold each of these codes."""
         return self.bounds[codes, BACK] - self.bounds[codes, FRONT]
 
+    def rows(self, codes: Codes) -> Ints:
+        """The rows that hold any of these codes, ascending."""
+        queues = [self.pool[front:back] for front, back, _ in self.bounds[codes]]
+        return np.sort(np.concatenate(queues)).astype(np.int64)
+
     def push(self, codes: Codes, row: int, kinds: int) -> None:
         """Take in the codes of the rows from `row` on, all of them below `kinds`."""
         if kinds > len(self.bounds):

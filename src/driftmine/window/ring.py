@@ -5,7 +5,11 @@ out the rows are packed into new buffers, and labels that no row holds are forgo
 are always one slice, the work per event is constant on average, and memory follows the window.
 """
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 import polars as pl
@@ -28,6 +32,28 @@ class Rows(NamedTuple):
         """Some of the rows."""
         keys = None if self.keys is None else self.keys[rows]
         return Rows(self.times[rows], self.events[rows], keys)
+
+
+class Coded(NamedTuple):
+    """Rows in a ring's own codes, each key's in order of time. Without keys, all have key 0."""
+
+    times: Ints
+    events: Codes
+    keys: Codes
+
+    @classmethod
+    def concat(cls, parts: Sequence["Coded"]) -> "Coded":
+        """The rows of one part after another."""
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(eq=False)
+class Mark:
+    """What a ring held once: its rows from `first` to `stop`, then some that have since moved."""
+
+    first: int
+    stop: int
+    moved: list[Coded] = field(default_factory=list)  # the newest first
 
 
 class Column:
@@ -69,6 +95,7 @@ class Ring:
         self.times = np.empty(0, np.int64)
         self.origin, self.first, self.end = origin, 0, 0
         self.settled = origin  # no row of the stream before this one has changed since it was set
+        self._marks: WeakSet[Mark] = WeakSet()
         self.columns = [column for column in (self.events, self.keys) if column is not None]
 
     def __len__(self) -> int:
@@ -82,6 +109,28 @@ class Ring:
     def rows(self, rows: slice) -> Rows:
         """A copy of some rows."""
         return Rows(self.times[rows].copy(), *(column.values(rows) for column in self.columns))
+
+    def coded(self, rows: slice | Ints) -> Coded:
+        """Some rows. Those that have expired can be read until the next repacking."""
+        events = self.events.codes[rows]
+        keys = np.zeros_like(events) if self.keys is None else self.keys.codes[rows]
+        return Coded(self.times[rows], events, keys)
+
+    def mark(self) -> Mark:
+        """Note what is held now. The mark lasts until the next repacking."""
+        self._marks.add(mark := Mark(self.first, self.end))
+        return mark
+
+    def make_room_for_marks(self) -> None:
+        """Repack now if it is due soon."""
+        if len(self.times) - self.end < len(self) // 2:
+            self._repack(len(self), 2 * len(self) + _SPARE)
+
+    def changes(self, mark: Mark) -> float:
+        """How many rows have left, come or moved since a mark; infinite if it has lapsed."""
+        if mark not in self._marks or mark.stop < self.first:
+            return math.inf
+        return self.first - mark.first + self.end - mark.stop
 
     def place(self, tick: int) -> int:
         """How many of the rows held come before a new one with this time."""
@@ -123,6 +172,10 @@ class Ring:
 
     def take_back(self, start: int) -> None:
         """Drop the rows from `start` on."""
+        for mark in self._marks:
+            if start < mark.stop:
+                mark.moved.append(self.coded(np.arange(start, mark.stop)))
+                mark.stop = start
         for column in self.columns:
             column.queues.pop_newest(column.codes[start : self.end])
         self.end = start
@@ -137,7 +190,11 @@ class Ring:
             and leaving <= staying + _SPARE
         ):
             self.expire(leaving)
-            return
+        else:
+            self._repack(staying, capacity)
+
+    def _repack(self, staying: int, capacity: int) -> None:
+        self._marks.clear()
         rows = slice(self.end - staying, self.end)
         for column in self.columns:
             column.repack(rows, capacity)

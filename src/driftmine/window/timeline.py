@@ -1,6 +1,7 @@
 """A window as queries see it. What the queues cannot answer goes to the miner of `Events`."""
 
 from functools import cached_property
+from threading import RLock
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from driftmine.core.query import Query
 from driftmine.core.timeline import View
 from driftmine.episodes.view import EventTimeline
 from driftmine.window.recent import Recent
+from driftmine.window.refresh import Refresher
 
 _SUGGESTIONS = 200  # the newest rows, in which to look for what an unseen label may have meant
 
@@ -20,8 +22,8 @@ _SUGGESTIONS = 200  # the newest rows, in which to look for what an unseen label
 class WindowTimeline:
     """The rows that a window holds. It is valid until the window next changes."""
 
-    def __init__(self, recent: Recent) -> None:
-        self.recent = recent
+    def __init__(self, recent: Recent, refresher: Refresher, mutex: RLock) -> None:
+        self.recent, self.refresher, self.mutex = recent, refresher, mutex
         self.clock: Clock = recent.shape.clock
         self.extent = recent.extent
 
@@ -81,18 +83,21 @@ class WholeView:
         return self._batch.total(query)
 
     def mine(self, query: Query) -> Counted:
-        return self._batch.mine(query)
+        with self._timeline.mutex:
+            return self._timeline.refresher.mine(self._recent, query, lambda q: self._batch.mine(q))
 
     def count(self, patterns: Patterns, query: Query) -> Counted:
         """T-freq with no span is read from the queues, however long they are."""
         has_span = query.within is not None or query.width is not None
         if has_span or query.measure != "total" or not self._recent.is_sequence:
             return self._batch.count(patterns, query)
-        codes = self._timeline.find(patterns.labels)[patterns.codes]
         assert patterns.opens is not None
-        codes[~patterns.opens] = MISSING  # no step holds two events
-        counts = self._recent.ring.events.queues.total_frequencies(patterns.offsets, codes)
-        return Counted(patterns, counts, counts, len(self._recent.ring))
+        ring = self._recent.ring
+        with self._timeline.mutex:
+            codes = self._timeline.find(patterns.labels)[patterns.codes]
+            codes[~patterns.opens] = MISSING  # no step holds two events
+            counts = ring.events.queues.total_frequencies(patterns.offsets, codes)
+            return Counted(patterns, counts, counts, len(ring))
 
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
         return self._batch.occurrences(pattern, query)

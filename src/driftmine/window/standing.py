@@ -1,0 +1,135 @@
+"""A query whose answer follows a window, at a cost that follows the slide.
+
+Head counts add up over heads, so a slide changes them by what an excerpt around the changed rows
+counts now, less what it counted before. Episodes grow backward under `total`, so that a node's
+ancestors are its suffixes, and forward under `head`.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Ints
+from driftmine.core.data import EventData
+from driftmine.core.errors import DriftmineError
+from driftmine.core.patterns import Counted
+from driftmine.core.query import Query
+from driftmine.episodes.mine import Miner
+from driftmine.episodes.spelling import Spelled
+from driftmine.episodes.steps import Steps
+from driftmine.episodes.view import span_of
+from driftmine.window.excerpt import Excerpts
+from driftmine.window.listing import Listing
+from driftmine.window.recent import Recent
+from driftmine.window.ring import Coded
+from driftmine.window.tally import Signs, tally
+from driftmine.window.tree import ROOT, Outgrown, Tree
+
+_MOST_NODES = 1_000_000
+_MOST_ROUNDS = 8  # of growth in one refresh, after which mining afresh is the better way
+_RARE = 16  # an excerpt around events pays if at most one row in so many holds them
+
+
+def _floor(threshold: int) -> int:
+    """Keep episodes from a little below the threshold, so that chance seldom brings a new one."""
+    return threshold - threshold // 4
+
+
+class Standing:
+    """After any exception, `Outgrown` among them, it is of no further use."""
+
+    def __init__(self, recent: Recent, query: Query, lowest: int | None = None) -> None:
+        """Mine the window. `lowest` is the answer's last count, where `top` decides that."""
+        self._ring, self._shape, self._query = recent.ring, recent.shape, query
+        self._span = span_of(query, recent.shape.clock)
+        self._excerpts = Excerpts(recent.ring, self._span, recent.shape.ties == "simultaneous")
+        self._forward = query.measure == "head"
+        self._tree = Tree()
+        self._listing: Listing | None = None
+        self._ring.make_room_for_marks()
+        self.mark = self._ring.mark()
+        steps = self._steps(self._ring.coded(self._ring.held))
+        self._total = len(steps)
+        self._tree.insert(self._mined(steps, _floor(lowest or query.threshold(self._total))))
+        self._count(steps, ROOT)
+
+    def slide(self) -> None:
+        """Catch up with the window."""
+        before, after = self._excerpts.of_slide(self.mark)
+        self.mark = self._ring.mark()
+        versions = [before._replace(keys=2 * before.keys), after._replace(keys=2 * after.keys + 1)]
+        steps = self._steps(Coded.concat(versions))
+        signs = (2 * (steps.keys & 1) - 1).astype(np.int8)
+        self._total += int(signs.sum())
+        self._count(steps, ROOT, signs)
+
+    def answer(self) -> Counted:
+        """What mining the window would give."""
+        for _ in range(_MOST_ROUNDS):
+            scores = self._tree.scores()
+            bar = self._bar(scores)
+            ripe = self._tree.border(scores, bar)
+            if not len(ripe.tokens):
+                dictionary = self._ring.events.dictionary
+                if self._listing is None or self._listing.labels.dtype != dictionary.dtype:
+                    self._listing = Listing(self._tree, self._forward, dictionary, self._query)
+                return self._listing.answer(scores, bar, self._total)
+            self._grow(ripe, self._tree.border(scores, _floor(bar)))
+        raise Outgrown
+
+    def _mined(self, steps: Steps, floor: int) -> Spelled:
+        query = replace(self._query, min_support=None, min_count=floor, top=None, min_len=1)
+        codes = pl.Series(np.arange(steps.alphabet))
+        miner = Miner(steps, codes, self._span, replace(query, max_patterns=_MOST_NODES))
+        try:
+            episodes = miner.mine().episodes
+        except DriftmineError as refusal:
+            raise Outgrown from refusal
+        return episodes if self._forward else episodes.mirrored()
+
+    def _bar(self, scores: Ints) -> int:
+        """No episode of the answer counts less."""
+        query = self._query
+        bar = query.threshold(self._total)
+        if query.top is not None:
+            shown = scores[self._tree.tables.nodes["length"] >= query.min_len]
+            if len(shown) >= query.top:
+                bar = max(bar, int(np.partition(shown, -query.top)[-query.top]))
+        return bar
+
+    def _grow(self, ripe: Spelled, nearly_ripe: Spelled) -> None:
+        """Count beneath newly frequent episodes, in the rows around the rarest event of each.
+
+        Those that are nearly frequent come along if the same rows will do for them.
+        """
+        ring, size = self._ring, len(self._tree)
+        events, queues = ripe.tokens >> 1, ring.events.queues
+        by_rarity = queues.lengths(events) << 32 | events
+        rarest = np.unique(np.minimum.reduceat(by_rarity, ripe.offsets[:-1]).astype(np.int32))
+        if _RARE * queues.lengths(rarest).sum() <= len(ring):
+            rows = self._excerpts.around(queues.rows(rarest))
+            is_rarest = np.isin(nearly_ripe.tokens >> 1, rarest)
+            served = np.logical_or.reduceat(is_rarest, nearly_ripe.offsets[:-1])
+            nearly_ripe = nearly_ripe.take(np.flatnonzero(served))
+        else:
+            rows = ring.coded(ring.held)
+        if len(nearly_ripe.lengths) > min(size + 1000, _MOST_NODES - size):
+            raise Outgrown
+        self._tree.insert(nearly_ripe)
+        self._listing = None
+        self._count(self._steps(rows), size)
+
+    def _steps(self, rows: Coded) -> Steps:
+        """Events keep the window's codes, which new labels do not disturb."""
+        shape, codes = self._shape, np.arange(len(self._ring.events.dictionary), dtype=np.int32)
+        keys = rows.keys if rows.keys.any() else None
+        data = EventData(rows.events, pl.Series(codes), rows.times, shape.clock, shape.ties, keys)
+        return Steps.of(data, codes)
+
+    def _count(self, steps: Steps, first_node: int, signs: Signs | None = None) -> None:
+        signs = np.ones(len(steps), np.int8) if signs is None else signs
+        nodes = np.arange(first_node, len(self._tree))
+        if self._query.max_len is not None:
+            nodes = nodes[self._tree.tables.nodes["length"][first_node:] < self._query.max_len]
+        tally(self._tree, nodes, steps, signs, self._span, self._forward)
