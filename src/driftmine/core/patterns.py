@@ -55,6 +55,8 @@ class Patterns:
         """Read what a user passed: lists of labels or steps, a result's column, or the result."""
         if isinstance(patterns, pl.DataFrame) and column in patterns.columns:
             patterns = patterns[column]
+        if isinstance(patterns, pl.Series) and patterns.name == column and _depth(patterns.dtype):
+            patterns = patterns.filter(patterns.list.len() != 0)  # `compare`'s overall row
         depth = 2 if column == "episode" else 1
         if isinstance(patterns, pl.Series) and _depth(patterns.dtype) == depth:
             outer, values = unnest(patterns)

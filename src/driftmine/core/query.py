@@ -40,21 +40,26 @@ class CountOptions(WhenOptions, SpanOptions, total=False):
     threads: int | None
 
 
-class MiningOptions(CountOptions, total=False):
-    """The options of `itemsets` and `episodes`."""
+class FilterOptions(CountOptions, total=False):
+    """Which patterns to consider."""
 
     min_support: float | None
     min_count: int | None
     top: int | None
-    kind: Kind
     min_len: int
     max_len: int | None
     containing: Iterable[Any]
     excluding: Iterable[Any]
     starts_with: Iterable[Any]
     ends_with: Iterable[Any]
-    sort: Sort
     max_patterns: int
+
+
+class MiningOptions(FilterOptions, total=False):
+    """The options of `itemsets` and `episodes`."""
+
+    kind: Kind
+    sort: Sort
 
 
 EPISODE_OPTIONS = frozenset(SpanOptions.__annotations__) | {"starts_with", "ends_with"}
@@ -95,8 +100,7 @@ class Query:
         for name in given.keys() & {"min_count", "max_patterns"}:
             given[name] = whole_number(given[name], name)
         for name in given.keys() & {"containing", "excluding", "starts_with", "ends_with"}:
-            bare = isinstance(given[name], str | bytes) or not isinstance(given[name], Iterable)
-            given[name] = (given[name],) if bare else tuple(given[name])
+            given[name] = labels_given(given[name])
         query = cls(**given)
         query._check()
         return query
@@ -173,6 +177,12 @@ class Query:
 def is_number(value: object) -> bool:
     """Whether a value is a real number, and not a boolean or text."""
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def labels_given(value: Any) -> tuple[Any, ...]:
+    """The labels of an option that takes several, or one bare."""
+    bare = isinstance(value, str | bytes) or not isinstance(value, Iterable)
+    return (value,) if bare else tuple(value)
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import polars as pl
 
-from driftmine.core.arrays import Ints
+from driftmine.core.arrays import Floats, Ints
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
@@ -25,6 +25,10 @@ class View(Protocol):
     def exact(self) -> bool:
         """Whether `count` and `count_max` are the true count for every pattern."""
 
+    @property
+    def lowest_threshold(self) -> int:
+        """The lowest count that `mine` may be asked for."""
+
     def total(self, query: Query) -> int:
         """How many baskets, or under the query's measure how many steps, windows or keys."""
 
@@ -39,6 +43,16 @@ class View(Protocol):
 
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
         """Where one pattern happened, oldest first: the basket or key, and times."""
+
+
+class EpisodeView(View, Protocol):
+    """What a view of events knows besides."""
+
+    def delays(self, prefixes: Patterns, episodes: Patterns, query: Query) -> Floats:
+        """For each episode, the median ticks from the end of its prefix to its own."""
+
+    def followers(self, query: Query) -> Ints:
+        """For each step, how many later ones fit in a span that starts with it."""
 
 
 class Timeline(Protocol):

@@ -39,6 +39,7 @@ class EventView:
     labels: pl.Series  # ascending
     steps: Steps  # in the codes of `labels`
     exact = True
+    lowest_threshold = 1
 
     def total(self, query: Query) -> int:
         """How many steps, windows or keys."""
@@ -110,6 +111,12 @@ class EventView:
             waits = self.steps.times[whole.ends] - self.steps.times[part.ends[same_head]]
             medians[rows] = nest(whole.offsets, pl.Series(waits)).list.median().to_numpy()
         return medians
+
+    def followers(self, query: Query) -> Ints:
+        """For each step, how many later ones fit in a span that starts with it."""
+        steps = self.steps
+        reach = steps.layout(span_of(query, self.data.clock)).reach[steps.offsets[:-1]]
+        return steps.step_at[reach - 1] - np.arange(len(steps))
 
     def _follower(self, query: Query) -> Follower:
         return Follower(self.steps, span_of(query, self.data.clock), query.threads)

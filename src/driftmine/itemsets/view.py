@@ -62,7 +62,7 @@ class BasketView:
         if query.top and len(patterns) < query.top and not query.has_threshold:
             warn(
                 f"{option('top')} stops at {len(patterns)} itemsets: this interval is summarised, "
-                f"and counts below {self._lowest_threshold} are within its error."
+                f"and counts below {self.lowest_threshold} are within its error."
             )
         codes = used[found.codes].astype(np.int32)
         low = sums(self.rows, self.rows.low, len(self.labels), found.offsets, codes, threads)
@@ -92,12 +92,13 @@ class BasketView:
         return pl.DataFrame([*keys, times])
 
     @property
-    def _lowest_threshold(self) -> int:
+    def lowest_threshold(self) -> int:
+        """The lowest count that is above the error."""
         allowed = 0 if self.exact else math.floor(Fraction(str(self.error)) * self.baskets)
         return max(allowed, self.slack) + 1
 
     def _threshold(self, query: Query) -> int:
-        threshold, lowest = query.threshold(self.baskets), self._lowest_threshold
+        threshold, lowest = query.threshold(self.baskets), self.lowest_threshold
         if threshold < lowest and query.has_threshold:
             name = "min_count" if query.min_support is None else "min_support"
             raise DriftmineError(

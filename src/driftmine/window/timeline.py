@@ -6,13 +6,13 @@ from threading import RLock
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes, Floats, Ints
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.labels import MISSING, converted, lookup_or_warn
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.core.timeline import View
-from driftmine.episodes.view import EventTimeline
+from driftmine.episodes.view import EventTimeline, EventView
 from driftmine.window.recent import Recent
 from driftmine.window.refresh import Refresher
 
@@ -64,6 +64,7 @@ class WholeView:
     """All of a window."""
 
     exact = True
+    lowest_threshold = 1
 
     def __init__(self, timeline: WindowTimeline, interval: Interval) -> None:
         self._timeline, self._recent = timeline, timeline.recent
@@ -74,7 +75,7 @@ class WholeView:
         return self._timeline.labels
 
     @cached_property
-    def _batch(self) -> View:
+    def _batch(self) -> EventView:
         return self._timeline.batch.view(self.interval)
 
     def total(self, query: Query) -> int:
@@ -101,3 +102,9 @@ class WholeView:
 
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
         return self._batch.occurrences(pattern, query)
+
+    def delays(self, prefixes: Patterns, episodes: Patterns, query: Query) -> Floats:
+        return self._batch.delays(prefixes, episodes, query)
+
+    def followers(self, query: Query) -> Ints:
+        return self._batch.followers(query)
