@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes
+from driftmine.core.arrays import Codes, Ints
 from driftmine.core.errors import DriftmineError, option
 from driftmine.core.labels import MISSING, from_values, lookup
 from driftmine.core.query import Query
@@ -76,7 +76,7 @@ class Miner:
             if raised:
                 keep *= 3
             else:
-                floor = max(threshold, floor // 3)
+                floor = max(threshold, _next_floor(floor, found.counts, top))
 
     def _search(self, floor: int, keep: int) -> tuple[Found, bool]:
         """All that pass with a count from `floor`, and whether the best `keep` cut that short."""
@@ -109,6 +109,19 @@ class Miner:
             f"{option('kind', 'all')}; {option('max_patterns')} raises this limit."
         )
         return Limit(most, refusal)
+
+
+def _next_floor(floor: int, counts: Ints, top: int) -> int:
+    """A count that somewhat over `top` episodes may reach, by the power law of those found.
+
+    From far off it aims at a small search first, which makes the last guess a close one.
+    """
+    if len(counts) < 16:
+        return floor // 3
+    aim = 1.5 * top if 32 * len(counts) > top else top / 12
+    fall_per_doubling = (floor - 0.5) / np.median(counts)
+    guess = floor * fall_per_doubling ** np.log2(aim / len(counts))
+    return int(np.clip(guess, floor // 4, 0.95 * floor))
 
 
 def _goal(steps: Steps, labels: pl.Series, query: Query, seeds: Spelled) -> Goal:

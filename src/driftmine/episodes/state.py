@@ -65,7 +65,7 @@ class Stack(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The ways to extend one node. Between nodes, buckets are empty, and `scanned` and `counts` 0."""
+    """The ways to extend a node. Between nodes, buckets are empty and `scanned` and `counts` 0."""
 
     scanned: Ints  # the entries of all extensions, by place
     slots: Places  # where each of them belongs in `buckets`

@@ -1,0 +1,87 @@
+"""Threads, limits and explosive input."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from driftmine import DriftmineError, Events
+from driftmine.core.work import time_limit
+from driftmine.episodes import search
+from driftmine.generate import skewed_events
+from tests.episodes.samples import MEASURES, events_of
+from tests.naive.episodes import rows_of
+
+FORTY = tuple(f"{number:02}" for number in range(40))
+
+
+@pytest.fixture(scope="module")
+def log():
+    table = skewed_events(3_000, kinds=8, keys=150, ties=0.3)
+    return Events(table, event="event", time="time", by="key")
+
+
+@pytest.fixture(scope="module")
+def instant():
+    return events_of([("k", 1, event) for event in FORTY])
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_threads_change_nothing(log, measure, monkeypatch):
+    monkeypatch.setattr(search, "_TURN", 2_000)
+    options = {"width": 5, "measure": measure}
+    for kind in ["closed", "all"]:
+        alone = log.episodes(min_count=12, kind=kind, threads=1, **options)
+        assert len(alone) > 500
+        assert log.episodes(min_count=12, kind=kind, threads=5, **options).equals(alone)
+        assert log.episodes(top=400, kind=kind, threads=5, **options).equals(alone.head(400))
+    assert log.count(alone, threads=3, **options).equals(alone)
+
+
+def test_max_patterns_bounds_the_answer_and_not_the_search(log):
+    for options in [{}, {"kind": "closed"}, {"kind": "maximal"}, {"top": 50}, {"min_len": 4}]:
+        options |= {"width": 4, "min_count": 10}
+        answer = log.episodes(**options)
+        assert log.episodes(max_patterns=len(answer), **options).equals(answer)
+        with pytest.raises(DriftmineError, match="top.*kind.*max_len"):
+            log.episodes(max_patterns=len(answer) - 1, **options)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_forty_events_at_one_instant(instant, measure):
+    def mined(**options):
+        return [row[0] for row in rows_of(instant.episodes(width=1, measure=measure, **options))]
+
+    assert mined(min_count=1, kind="closed") == mined(min_count=1, kind="maximal") == [(FORTY,)]
+    assert mined(top=5, kind="closed") == [(FORTY,)]
+    assert mined(top=5) == [((event,),) for event in FORTY[:5]]
+    assert mined(top=2, containing=FORTY[10:30]) == [(FORTY[10:30],), (FORTY[:1] + FORTY[10:30],)]
+    assert len(mined(min_count=1, min_len=39)) == 41
+    with pytest.raises(DriftmineError, match="max_len"):
+        mined(min_count=1, max_patterns=10_000)
+
+
+@pytest.mark.parametrize("kind", ["closed", "maximal"])
+def test_a_long_routine_is_one_row(kind):
+    rows = [(key, time, event) for key in "xyz" for time, event in enumerate(FORTY)]
+    mined = events_of(rows).episodes(width=40, min_count=2, kind=kind)
+    assert rows_of(mined) == [(tuple((event,) for event in FORTY), 3)]
+
+
+def test_one_event_repeated():
+    events = Events(np.zeros(50_000, np.int64))
+    falling = [50_000, 49_999, 49_998]
+    assert events.episodes(width=3, min_count=1)["count"].to_list() == falling
+    for kind in ["all", "closed"]:
+        assert events.episodes(within=10**6, top=3, kind=kind)["count"].to_list() == falling
+    with pytest.raises(DriftmineError, match="max_len.*within.*width"):
+        events.episodes(within=10**6, min_count=1, kind="maximal")
+
+
+def test_a_search_that_is_called_off_leaves_no_thread(log):
+    with time_limit(0), pytest.raises(DriftmineError, match="too long"):
+        log.episodes(width=30, min_count=2, min_len=12, kind="maximal", max_patterns=10**9)
+    for thread in threading.enumerate():
+        if thread.name.startswith("driftmine"):
+            thread.join(10)
+            assert not thread.is_alive()
