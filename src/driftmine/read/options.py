@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, TypedDict, get_args
 
 from driftmine.core.clock import Clock, Length, TimeUnit
@@ -12,6 +13,8 @@ from driftmine.core.data import Ties
 from driftmine.core.errors import DriftmineError, listing, nearest, option, quote
 from driftmine.core.labels import as_text, from_values
 from driftmine.read import formats
+from driftmine.read.raw import find, fold
+from driftmine.read.where import Condition
 
 Names = str | Sequence[str]
 
@@ -79,13 +82,34 @@ class Reading:
 
     def options(self) -> dict[str, Any]:
         """The options that were set, as JSON can hold them and `parse` takes them."""
-        return {name: _as_json(value) for name, value in vars(self).items() if _is_set(value)}
+        values = {name: getattr(self, name) for name in _CHECKS}
+        return {name: _as_json(value) for name, value in values.items() if _is_set(value)}
+
+    @cached_property
+    def condition(self) -> Condition | None:
+        """`where`, checked."""
+        return Condition(self.where) if self.where else None
+
+    @cached_property
+    def required(self) -> dict[str, str]:
+        """Each column that an option names, and that option."""
+        options = ("basket", "item", "fields", "event", "by", "time", "bins")
+        named = {column: name for name in options for column in getattr(self, name)}
+        tested = self.condition.names if self.condition else []
+        return named | {column: "where" for column in tested if column not in named}
 
     @property
-    def named(self) -> dict[str, str]:
-        """Each column that an option other than `where` names, and that option."""
-        names = ("bins", "time", "by", "basket", "fields", "event", "item")
-        return {column: name for name in names for column in getattr(self, name)}
+    def labelled(self) -> bool:
+        """Whether the columns that hold items or events are named."""
+        return bool(self.item or self.fields or self.event)
+
+    def names(self, column: str) -> bool:
+        """Whether an option names this column, or a field inside it."""
+        return any(f"{fold(name)}.".startswith(f"{fold(column)}.") for name in self.required)
+
+    def needs(self, column: str) -> bool:
+        """Whether this column has to be read."""
+        return not self.labelled or self.names(column)
 
     @property
     def groups_by_time(self) -> bool:
@@ -119,6 +143,13 @@ class Reading:
         for name in ("time_format", "time_unit"):
             if name in given and not self.time:
                 raise DriftmineError(f"{option(name)} needs {option('time')}, the time's column.")
+        labels = (*self.item, *self.fields, *self.event)
+        for column, name in self.required.items():
+            if name == "bins" and labels and not find(column, labels):
+                raise DriftmineError(
+                    f"{option('bins')} names {quote(column)}, which is none of the columns that "
+                    f"hold items or events: {listing(labels)}."
+                )
         clock = Clock(bool(self.time), self.tz or "UTC")
         for name in given.keys() & {"bucket", "gap"}:
             clock.duration(given[name], name, zero=name == "gap")

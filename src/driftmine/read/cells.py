@@ -1,0 +1,136 @@
+"""What is done to a column of cells: trimming, and reading as numbers, ranges or templates."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Ints, nest, unnest
+from driftmine.core.labels import as_text
+
+PADDING = " \t\r\n\0\x0b\x0c\xa0\u200b\u202f\u3000\ufeff"
+
+_FEW = 2000  # rows that are converted sooner than their runs are found
+_DECIMAL_COMMA = r"^[-+]?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+|\d{1,3}(\.\d{3})+,\d+)$"
+_DECIMAL_POINT = r"^[-+]?(\d+\.(\d\d?|\d{4,})|0\.\d+|\d{1,3}(,\d{3})+(,\d{3}|\.\d+))$"
+_VARIABLE = "|".join(
+    (
+        r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+",  # mail addresses
+        r"(?i:\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)",  # UUIDs
+        r"(?i:\b[0-9a-f]{1,4}(?:::?[0-9a-f]{1,4}){2,7}\b(?:\.\d+)?)",  # IPv6, MAC, time of day
+        r"(?:\w+_-|\B[-+])?\w*\d\w*(?:[.:-]+\w*\d\w*)*",  # words with digits, and chains of them
+        r"(?i:\b[a-f]{8,}\b)",  # hexadecimal that happens to have no digit
+    )
+)
+
+
+def run_starts(column: pl.Series) -> Ints:
+    """Where each run of equal cells starts."""
+    return np.flatnonzero(np.append(len(column) > 0, column[1:].ne_missing(column[:-1]).to_numpy()))
+
+
+def by_runs(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Convert each run of equal cells once: a basket's rows repeat its key and time."""
+    if len(column) <= _FEW or len(run_starts(column[:_FEW])) > _FEW // 2:
+        return convert(column)
+    starts = run_starts(column)
+    runs = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff(starts, append=len(column)))
+    return convert(column.gather(starts)).gather(runs)
+
+
+def within_lists(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Convert the cells of a column, or the values in them if they are lists."""
+    if not isinstance(column.dtype, pl.List):
+        return convert(column)
+    offsets, values = unnest(column)
+    return nest(offsets, within_lists(values, convert))
+
+
+def ordinary(column: pl.Series) -> pl.Series:
+    """A column in the types that the rest of the reader knows. Text is trimmed later."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Array):
+        return column.arr.to_list()
+    if dtype == pl.Binary:
+        return pl.Series(column.name, [cell and cell.decode(errors="replace") for cell in column])
+    if dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    return column.fill_nan(None) if dtype.is_float() else column
+
+
+def cleaned(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
+    """Cells trimmed, and null where they are empty, NaN or one of the `missing` markers."""
+    return within_lists(ordinary(column), lambda cells: _cleaned(ordinary(cells), missing))
+
+
+def _cleaned(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
+    if cells.dtype == pl.String:
+        cells = cells.str.strip_chars(PADDING)
+        return blanked(cells, cells.is_in(["", *missing]) if missing else cells == "")
+    return blanked(cells, as_text(cells).is_in(missing)) if missing else cells
+
+
+def blanked(cells: pl.Series, where: pl.Series) -> pl.Series:
+    """The cells, with null in the places that `where` marks."""
+    if not where.any():
+        return cells
+    return pl.select(pl.when(where).then(None).otherwise(cells).alias(cells.name)).to_series()
+
+
+def numbers(cells: pl.Series) -> pl.Series:
+    """Clean cells as numbers; null where they are none, or where `1,234` could be two of them.
+
+    >>> numbers(pl.Series(["2,5", "1.234,50 €", "1,234", "n/a"])).to_list()
+    [2.5, 1234.5, 1.234, None]
+    """
+    if cells.dtype.is_numeric():
+        return cells
+    text = as_text(cells)
+    for dtype in (pl.Int64, pl.Float64):
+        if (read := text.cast(dtype, strict=False)).null_count() == text.null_count():
+            return ordinary(read)
+    return ordinary(plain_digits(text).cast(pl.Float64, strict=False))
+
+
+def plain_digits(text: pl.Series) -> pl.Series:
+    """Numbers without currency or grouping, and with the column's decimal mark as a point."""
+    text = text.str.replace_all(r"[\p{Sc}\s'’%]", "").str.replace("−", "-", literal=True)
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # as accountants write a negative
+    comma, point = (text.str.contains(mark).any() for mark in (_DECIMAL_COMMA, _DECIMAL_POINT))
+    if comma and not point:
+        return text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    return text.str.replace_all(r",(\d{3})\b", "$1") if point and not comma else text
+
+
+def ranges(values: pl.Series, edges: Sequence[float]) -> pl.Series:
+    """The range that each number lies in.
+
+    >>> ranges(pl.Series([5, 100, 1000, None]), [100, 1000]).to_list()
+    ['(-inf, 100)', '[100, 1000)', '[1000, inf)', None]
+    """
+    marks = as_text(pl.Series(edges, dtype=pl.Float64)).to_list()
+    inner = (f"[{low}, {high})" for low, high in pairwise([*marks, "inf"]))
+    names = pl.Series(values.name, [f"(-inf, {marks[0]})", *inner])
+    places = np.searchsorted(edges, values.cast(pl.Float64).to_numpy(), side="right")
+    return blanked(names.gather(places), values.is_null())
+
+
+def masked(cells: pl.Series) -> pl.Series:
+    """Text with its numbers, ids and addresses replaced by one placeholder.
+
+    >>> masked(pl.Series(["sent blk_-42 to /10.0.0.7:80 in 3.5 s"]))[0]
+    'sent <*> to /<*> in <*> s'
+    """
+    return cells.str.replace_all(_VARIABLE, "<*>") if cells.dtype == pl.String else cells
+
+
+def split(cells: pl.Series, separator: str | None) -> pl.Series:
+    """Text cells as lists, cut at `separator` or else at white space."""
+    if separator is None:
+        return cells.str.replace_many(["\t", "\xa0"], [" ", " "]).str.split(" ")
+    listed = r"""^\s*\[\s*(["'].*["']|[-\d\s.,]*)\s*\]\s*$"""  # as pandas and JSON write a list
+    if separator != "," or not cells.str.contains(listed).all():
+        return cells.str.split(separator)
+    items = cells.str.extract_all(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[-\d.]+""")
+    return within_lists(items, lambda item: item.str.replace(r"""^["'](.*)["']$""", "$1"))

@@ -1,0 +1,158 @@
+"""A file as raw tables of bounded size."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+import pyarrow as pa
+
+from driftmine.core.errors import DriftmineError, option, quote
+from driftmine.core.work import progress
+from driftmine.read import formats
+from driftmine.read.cells import PADDING
+from driftmine.read.delimited import HEADER_WITHIN, header_row, needed_cells
+from driftmine.read.jsonlines import documents, records_table
+from driftmine.read.locate import STANDARD_INPUT
+from driftmine.read.options import Reading
+from driftmine.read.parser import LineParser
+from driftmine.read.raw import Table, flattened, kept_lines
+from driftmine.read.text import chunks
+
+BATCH_ROWS = 2_000_000
+
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY": "bz2"}
+_BINARIES = {
+    rb"PAR1\x15": "parquet",
+    rb"ARROW1\0": "arrow",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "xlsx",
+}
+_DOCUMENT = rb"(\xef\xbb\xbf)?\s*(\[\s*[\[{]|[\[{]\s*\n)"  # JSON that is not a record to a line
+
+
+def file_tables(source: Path | BinaryIO, reading: Reading, *, whole: bool) -> Iterator[Table]:
+    """At least one table. Parquet and Arrow come in one piece if `whole`."""
+    is_file = isinstance(source, Path) and source != STANDARD_INPUT
+    name = quote(source, 200) if is_file else "the input"
+    try:
+        if isinstance(source, Path) and is_file:
+            with source.open("rb") as file:
+                yield from _tables(file, source, name, reading, whole=whole)
+        else:
+            stream: Any = sys.stdin.buffer if source == STANDARD_INPUT else source
+            yield from _tables(_buffered(stream), None, name, reading, whole=whole)
+    except (
+        OSError,
+        UnicodeError,
+        RecursionError,
+        json.JSONDecodeError,
+        pa.ArrowException,
+        pl.exceptions.PolarsError,
+    ) as error:
+        reason = getattr(error, "strerror", None) or (str(error) or "it is broken").splitlines()[0]
+        raise DriftmineError(f"Cannot read {name}: {quote(reason, 200)[1:-1]}.") from None
+
+
+def _buffered(stream: Any) -> io.BufferedReader:
+    """Any open file as one that can be peeked into."""
+    if isinstance(stream, io.BufferedReader):
+        return stream
+    content = stream.read()
+    return io.BufferedReader(io.BytesIO(content.encode() if isinstance(content, str) else content))
+
+
+def _tables(
+    raw: io.BufferedReader, path: Path | None, name: str, reading: Reading, *, whole: bool
+) -> Iterator[Table]:
+    file, size = raw, path.stat().st_size if path and path.is_file() else None
+    if compression := _by_start(raw.peek(), _COMPRESSIONS):
+        file = io.BufferedReader(pa.CompressedInputStream(raw, compression), 2**16)
+    head = file.peek()
+    by_name = formats.by_name(path) if path else None
+    format = reading.format or _by_start(head, _BINARIES) or by_name
+    if format in ("parquet", "arrow", "xlsx"):
+        content = path if path and size and not compression else file.read()
+        if format == "xlsx":
+            yield _sheet(content, name, reading)
+        else:
+            yield from _columnar(content, format, name, reading, whole=whole)
+    elif _is_document(head, format, reading):
+        content = file.read()
+        yield records_table(documents(content.decode(json.detect_encoding(content))), reading, name)
+    else:
+        if (
+            head.count(0) > 4
+            and json.detect_encoding(head) == "utf-8"
+            and re.search(rb"[\1-\6]", head)
+        ):
+            raise DriftmineError(
+                f"{name} is not text. If it is a table, give its {option('format')}."
+            )
+        parser = LineParser(reading, name, "jsonl" if format == "json" else format)
+        is_fasta = format == "fasta" or head.startswith(b">")
+        for data in chunks(file, head, cut_long=not is_fasta):
+            yield parser.parse(data, more=True)
+            progress("Reading", raw.tell() if size else parser.line, size)
+        if parser.is_holding or parser.line == 1:
+            yield parser.parse(b"")
+
+
+def _by_start(head: bytes, signatures: dict[bytes, str]) -> str | None:
+    return next((name for start, name in signatures.items() if re.match(start, head)), None)
+
+
+def _is_document(head: bytes, format: str | None, reading: Reading) -> bool:
+    if format == "json" and head.lstrip().startswith(b"["):
+        return True
+    return (
+        format in (None, "json", "jsonl") and not reading.regex and bool(re.match(_DOCUMENT, head))
+    )
+
+
+def _columnar(
+    content: Path | bytes, format: str, name: str, reading: Reading, *, whole: bool
+) -> Iterator[Table]:
+    scan = (pl.scan_parquet if format == "parquet" else pl.scan_ipc)(content, glob=False)
+    header = scan.collect_schema().names()
+    needed = scan.select(pl.selectors.by_name(filter(reading.needs, header)))
+    height = 0 if whole else scan.select(pl.len()).collect().item()
+    for start in range(0, max(height, 1), BATCH_ROWS):
+        frame = flattened((needed if whole else needed.slice(start, BATCH_ROWS)).collect())
+        yield Table(frame, range(start + 1, start + 1 + len(frame)), name, header=header)
+        progress("Reading", start + len(frame), height or len(frame))
+
+
+def _sheet(content: Path | bytes, name: str, reading: Reading) -> Table:
+    """The first sheet that has the named columns, with its cells as text, as in a CSV file."""
+    import fastexcel  # slow to import, and seldom needed
+
+    best = (-1, False), pl.DataFrame(), 0
+    try:
+        book = fastexcel.read_excel(content)
+        for title in book.sheet_names:
+            cells = book.load_sheet(
+                title, header_row=None, skip_rows=0, dtypes="string"
+            ).to_polars()
+            cells = cells.select(pl.all().cast(pl.String).fill_null("").str.strip_chars(PADDING))
+            (found, width), row = header_row(cells.head(HEADER_WITHIN).rows(), reading)
+            best = max(best, ((found, width > 0), cells, row), key=lambda sheet: sheet[0])
+            if width and found == len(reading.required):
+                break
+    except fastexcel.FastExcelError as error:
+        raise OSError(f"it is not a workbook ({str(error).splitlines()[0]})") from None
+    _, cells, row = best
+    if cells.is_empty():
+        return Table(pl.DataFrame(), range(0), name, sparse=True)
+    header, body = cells.row(row), cells[row + 1 :]
+    keep = body.select(pl.any_horizontal(pl.all() != "")).to_series()
+    padding = r"^1899-12-3[01] | 00:00:00$"  # a workbook keeps dates and times of day as datetimes
+    frame = body.filter(keep).select(
+        pl.nth(place).str.replace(padding, "").alias(column)
+        for column, place in needed_cells(header, reading, name).items()
+    )
+    lines = kept_lines(range(row + 2, len(cells) + 1), keep)
+    return Table(frame, lines, name, header=[*filter(None, header)])

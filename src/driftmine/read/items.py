@@ -1,0 +1,145 @@
+"""The label of each row, or its list of labels, from the columns that hold them."""
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import nest, offsets_of
+from driftmine.core.errors import DriftmineError, listing, option, quote, warn
+from driftmine.core.labels import as_text, concat
+from driftmine.read.cells import blanked, cleaned, masked, ordinary, split, within_lists
+from driftmine.read.options import Reading
+from driftmine.read.raw import Table, as_lists, find, stacked
+from driftmine.read.where import truths
+
+
+def label_names(table: Table, reading: Reading, *, events: bool) -> list[str]:
+    """The columns that hold labels: those named, or else all that serve no other purpose."""
+    columns = table.frame.columns
+    if reading.fields:  # an item shows its column as the source spells it
+        return list(dict.fromkeys(find(name, columns) or name for name in reading.fields))
+    if reading.labelled:
+        return list(reading.item or reading.event)
+    if table.kind == "fasta":
+        return ["letter"]
+    used = {find(name, columns) for name in (*reading.basket, *reading.by, *reading.time)}
+    names = [name for name in columns if name not in used]
+    if len(names) > 1 and reading.condition and not events:  # a filter's column need not be 0 or 1
+        tested = {find(name, columns) for name in reading.condition.names}
+        names = [
+            name for name in names if name not in tested or _hot(table.frame[name]) is not None
+        ]
+    return names
+
+
+def label_column(
+    parts: list[pl.Series], table: Table, reading: Reading, *, events: bool
+) -> pl.Series:
+    """One column of labels, or of lists of them, with `missing` and `mask` applied."""
+    if not reading.labelled and table.kind in ("table", "log"):
+        if not len(table.frame):
+            return pl.Series(dtype=pl.String)
+        if not events and (hot := _one_hot(parts, reading)) is not None:
+            return hot
+        is_plain = len(parts) == 1 and (events or reading.item_sep or parts[0].dtype.is_nested())
+        if not is_plain:
+            raise _unnamed(table, events=events)
+    parts = [_split(ordinary(part), table, reading, events=events) for part in parts]
+    if len(parts) > 1 or reading.fields or reading.missing or reading.mask:
+        parts = [cleaned(part, reading.missing) for part in parts]
+    if reading.mask:
+        parts = [_masked(part, reading, alone=len(parts) == 1) for part in parts]
+    if reading.fields:
+        return _side_by_side([within_lists(part, _prefixer(part.name)) for part in parts])
+    if len(parts) == 1:
+        return parts[0]
+    return _event_names(parts) if events else _side_by_side(parts)
+
+
+def _split(cells: pl.Series, table: Table, reading: Reading, *, events: bool) -> pl.Series:
+    """Cut text cells into items, where a cell holds a whole basket or `item_sep` says so."""
+    if cells.dtype != pl.String or find(cells.name, reading.bins) or table.kind == "fasta":
+        return cells
+    if reading.item_sep or (table.kind == "lines" and not events):
+        return split(cells, reading.item_sep)
+    if len(reading.item) != 1 or reading.basket or reading.groups_by_time:
+        return cells
+    if cells.count() > 1 and not table.sparse and not cells.str.contains(",", literal=True).any():
+        warn(
+            f"Each row of {quote(cells.name)} is a basket of one item. To group rows, give "
+            f"{option('basket')}; to split cells on something other than a comma, {option('item_sep')}."
+        )
+    return split(cells, ",")
+
+
+def _masked(cells: pl.Series, reading: Reading, *, alone: bool) -> pl.Series:
+    """Ranges are no message, and nor is a number in a column beside one, such as a status."""
+    if find(cells.name, reading.bins):
+        return cells
+    if alone or cells.dtype != pl.String:
+        return within_lists(cells, masked)
+    return masked(cells).zip_with(cells.cast(pl.Float64, strict=False).is_null(), cells)
+
+
+def _prefixer(name: str):  # type: ignore[no-untyped-def]
+    return lambda cells: f"{name}=" + as_text(cells)
+
+
+def _side_by_side(parts: list[pl.Series]) -> pl.Series:
+    """For each row, one list of what all the columns hold."""
+    height, width = len(parts[0]), len(parts)
+    if any(isinstance(part.dtype, pl.List) for part in parts):
+        alike = stacked([as_lists(part).to_frame("items") for part in parts])["items"]
+        lists = (pl.lit(alike.slice(i * height, height).fill_null([])) for i in range(width))
+        return pl.select(pl.concat_list(lists)).to_series()
+    across = np.arange(height * width, dtype=np.uint32).reshape(width, height).T.ravel()
+    return nest(np.arange(height + 1) * width, concat(parts).gather(across))
+
+
+def _event_names(parts: list[pl.Series]) -> pl.Series:
+    """The cells of a row joined by spaces, quoted where different rows would else read alike."""
+    for part in parts:
+        if part.dtype.is_nested():
+            raise DriftmineError(
+                f"{quote(part.name)} holds lists, so it must be the only {option('event')}."
+            )
+    *leading, last = cells = [pl.lit(as_text(part)) for part in parts]
+    quoted = [pl.when(c.str.contains(" ")).then('"' + c + '"').otherwise(c) for c in leading]
+    name = pl.concat_str([cell.fill_null("-") for cell in (*quoted, last)], separator=" ")
+    has_any = pl.any_horizontal(cell.is_not_null() for cell in cells)
+    return pl.select(pl.when(has_any).then(name)).to_series()
+
+
+def _hot(cells: pl.Series, missing: tuple[str, ...] = ()) -> pl.Series | None:
+    """The column as booleans, if it holds nothing else."""
+    if cells.dtype.is_nested() or cells.dtype.is_temporal():
+        return None
+    cells = cleaned(cells, missing)
+    flags = blanked(cells == 1, ~cells.is_in([0, 1])) if cells.dtype.is_integer() else truths(cells)
+    return flags.fill_null(False) if flags.null_count() == cells.null_count() else None
+
+
+def _one_hot(parts: list[pl.Series], reading: Reading) -> pl.Series | None:
+    columns = []
+    for part in parts:
+        if (flags := _hot(part, reading.missing)) is None:
+            return None
+        columns.append(flags.arg_true().to_numpy())
+    if not columns:
+        return None
+    rows = np.concatenate(columns)
+    places = np.repeat(np.arange(len(parts)), [len(column) for column in columns])
+    names = pl.Series([part.name for part in parts]).gather(places[np.argsort(rows, kind="stable")])
+    return nest(offsets_of(np.bincount(rows, minlength=len(parts[0]))), names)
+
+
+def _unnamed(table: Table, *, events: bool) -> DriftmineError:
+    choices = (
+        f"the events with {option('event')}"
+        if events
+        else f"the items with {option('basket')} and {option('item')}, or with {option('fields')}"
+    )
+    lines = f" If it has no header, give {option('format', 'lines')} and {option('item_sep')}."
+    return DriftmineError(
+        f"Say which columns of {table.origin or 'the table'} hold {choices}. Its columns are: "
+        f"{listing(table.columns)}.{lines if table.origin and table.kind == 'table' else ''}"
+    )

@@ -1,0 +1,177 @@
+"""JSON Lines, whose records may nest, differ from each other, or be broken."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Ints
+from driftmine.core.errors import quote
+from driftmine.core.labels import as_text
+from driftmine.read.cells import PADDING, within_lists
+from driftmine.read.memory import fields_of, from_records
+from driftmine.read.options import Reading
+from driftmine.read.raw import BadRow, BadRows, Table, find, flattened, kept_lines, stacked
+from driftmine.read.text import Chunk
+
+_SAMPLE = 20  # lines from which a field's place and type are learnt
+_PIECE = 512  # lines that are read one by one, if one of them is irregular
+
+
+class JsonLines:
+    """Reads the successive chunks of one source, remembering where its fields are.
+
+    Polars reads just the needed fields, as text. Those first seen as integers stay integers for
+    as long as they hold nothing else.
+    """
+
+    def __init__(self, reading: Reading, origin: str) -> None:
+        self._reading, self._origin = reading, origin
+        self._shape: dict[str, Any] = {}
+        self._kinds: dict[str, type] = {}  # of each field seen, by its dotted name
+
+    def table(self, chunk: Chunk) -> Table:
+        """The records of a chunk. A line that is not one is a bad row."""
+        if not self._reading.labelled:
+            return self._one_by_one(chunk.lines(), chunk.first)
+        self._learn(chunk)
+        if table := self._at_once(chunk):
+            return table
+        lines, bad, tables = chunk.lines(), BadRows(), []
+        for start in range(0, len(lines), _PIECE):
+            piece, first = lines.slice(start, _PIECE), chunk.first + start
+            whole = Chunk(piece.str.join("\n")[0].encode(), first, len(piece))
+            tables.append(self._at_once(whole) or self._one_by_one(piece, first))
+            bad.extend(tables[-1].bad)
+        names = dict.fromkeys(name for table in tables for name in table.frame.columns)
+        frames = [
+            pl.DataFrame(
+                {n: t.frame.get_column(n, default=pl.Series([None] * len(t.lines))) for n in names},
+                height=len(t.lines),
+            )
+            for t in tables
+        ]
+        numbers = np.concatenate([np.asarray(table.lines, np.int64) for table in tables])
+        return replace(tables[0], frame=stacked(frames), lines=numbers, bad=bad)
+
+    def _learn(self, chunk: Chunk) -> None:
+        """Look at the first lines, and at those that mention a field that is not yet placed."""
+        for name in self._reading.required:
+            if find(name, self._kinds):
+                continue
+            lines = chunk.lines()
+            for mention in (None, name.rsplit(".", 1)[-1]):
+                key = rf'(?i)[".]{pl.escape_regex(mention or "")}\s*"\s*:\s*[^n\s]'
+                sample = lines.filter(lines.str.contains(key)) if mention else lines
+                spread = sample.gather_every(len(sample) // _SAMPLE + 1)
+                for line in (*sample.head(_SAMPLE), *spread):
+                    with suppress(ValueError, RecursionError):
+                        self._note(json.loads(line))
+                if find(name, self._kinds):
+                    break
+
+    def _note(self, record: Any) -> None:
+        if isinstance(record, dict):
+            self._shape = _merged(self._shape, record, "", self._reading)
+            for name, value in fields_of(record):
+                example = next(iter(value), None) if isinstance(value, list) else value
+                if example is not None:
+                    self._kinds.setdefault(name, type(example))
+
+    def _at_once(self, chunk: Chunk) -> Table | None:
+        """With Polars, if each line is blank or a record of the known shape."""
+        if not self._shape:
+            return None
+        schema = {name: _dtype(shape) for name, shape in self._shape.items()}
+        try:
+            frame = flattened(pl.read_ndjson(chunk.data, schema=schema))
+        except pl.exceptions.PolarsError:
+            return None
+        lines: range | Ints = chunk.numbers
+        if len(frame) != chunk.count:
+            lines = kept_lines(lines, chunk.lines().str.strip_chars() != "")
+        for column in frame:
+            is_text = column.dtype == pl.String
+            if is_text and (column.str.starts_with("[") | column.str.starts_with("{")).any():
+                if column.str.json_path_match("$").filter(column.str.contains(r"^[\[{]")).count():
+                    return None  # perhaps a list or a record, where a plain value was expected
+        if len(frame) != len(lines):
+            return None
+        typed = [
+            within_lists(c, _whole).alias(c.name) if self._kinds.get(c.name) is int else c
+            for c in frame
+        ]
+        return Table(pl.DataFrame(typed), lines, self._origin, header=[*self._kinds], sparse=True)
+
+    def _one_by_one(self, lines: pl.Series, first: int) -> Table:
+        records, numbers, bad = [], [], BadRows()
+        for number, line in enumerate(lines.str.strip_chars(PADDING + "\x1a\x1e"), first):
+            try:
+                record = json.loads(line or "0")
+                line.encode() if "\\ud" not in line.lower() else json.dumps(
+                    record, ensure_ascii=False
+                ).encode()
+                is_record = isinstance(record, dict) or not self._reading.labelled
+            except (ValueError, RecursionError):
+                is_record = False
+            if line and is_record:
+                records.append(record)
+                numbers.append(number)
+            elif line:
+                bad.add([BadRow(number, f"is not a JSON object: {quote(line)}.", self._origin)])
+        table = records_table(records, self._reading, self._origin)
+        return replace(table, lines=np.array(numbers, np.int64), bad=bad)
+
+
+def records_table(records: list[Any], reading: Reading, origin: str) -> Table:
+    """Parsed JSON as a table. As in `JsonLines`, all but integers is text."""
+    frame, header = from_records(records, reading)
+    typed = [within_lists(column, _text_or_whole).alias(column.name) for column in frame]
+    frame = pl.DataFrame(typed, height=len(records))
+    return Table(frame, range(1, len(records) + 1), origin, header=header, sparse=True)
+
+
+def documents(text: str) -> list[Any]:
+    """The members of a JSON array, or the values that follow each other in a text."""
+    values, place, decoder, space = [], 0, json.JSONDecoder(), re.compile(r"\S")
+    while start := space.search(text, place):
+        value, place = decoder.raw_decode(text, start.start())
+        values.append(value)
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def _merged(shape: Any, value: Any, name: str, reading: Reading) -> Any:
+    """A shape that also has the needed fields of one more value. What came first wins."""
+    if isinstance(value, dict) and (shape is None or isinstance(shape, dict)):
+        fields = dict(shape or {})
+        for key, inner in value.items():
+            if reading.names(path := f"{name}.{key}" if name else key):
+                fields[key] = _merged(fields.get(key), inner, path, reading)
+        return fields
+    if isinstance(value, list) and (shape is None or isinstance(shape, list)):
+        members = shape[0] if shape else None
+        for inner in islice(value, _SAMPLE):
+            members = _merged(members, inner, name, reading)
+        return [members]
+    return shape if shape is not None or value is None else str
+
+
+def _dtype(shape: Any) -> pl.DataType:
+    if isinstance(shape, dict) and shape:
+        return pl.Struct({name: _dtype(inner) for name, inner in shape.items()})
+    return pl.List(_dtype(shape[0])) if isinstance(shape, list) else pl.String()
+
+
+def _whole(text: pl.Series) -> pl.Series:
+    """Text as integers, if nothing is lost by that."""
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).equals(text) else text
+
+
+def _text_or_whole(values: pl.Series) -> pl.Series:
+    return values if values.dtype.is_integer() else as_text(values)

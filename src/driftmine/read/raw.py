@@ -1,0 +1,149 @@
+"""Raw tables: columns under the source's own names, and where each row came from."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Ints, nest, unnest
+from driftmine.core.errors import DriftmineError, listing, nearest, option, quote, warn
+from driftmine.core.labels import concat
+
+Kind = Literal["table", "log", "lines", "fasta"]
+EXAMPLES = 10  # how many bad rows are described; all are counted
+
+
+class BadRow(NamedTuple):
+    """A row that cannot be used. Rows of a table in memory count from 0, lines from 1."""
+
+    line: int
+    problem: str  # the rest of a sentence that starts with "Line 7"
+    origin: str | None
+
+    def __str__(self) -> str:
+        place = f"Line {self.line} of {self.origin}" if self.origin else f"Row {self.line}"
+        return f"{place} {self.problem}"
+
+
+@dataclass
+class BadRows:
+    """How many rows were left out, and the first few of them."""
+
+    count: int = 0
+    first: list[BadRow] = field(default_factory=list)
+
+    def add(self, rows: Iterable[BadRow], count: int = 1) -> None:
+        """Count some more bad rows, of which `rows` are the first."""
+        self.count += count
+        self.first = sorted([*self.first, *rows], key=lambda row: row.line)[:EXAMPLES]
+
+    def extend(self, later: "BadRows") -> None:
+        """Take in those of a later table."""
+        self.count += later.count
+        self.first = [*self.first, *later.first][:EXAMPLES]
+
+    def refuse(self) -> None:
+        """Stop at the first bad row, if there is one."""
+        if self.count:
+            raise DriftmineError(
+                f"{self.first[0]} To leave out bad rows, set {option('skip_bad')}."
+            )
+
+    def report(self) -> None:
+        """Warn once of all that were left out."""
+        if self.count:
+            rows = "1 bad row." if self.count == 1 else f"{self.count:,} bad rows. The first:"
+            warn(f"Skipped {rows} {self.first[0]}")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Some rows of a source. `frame` may hold only the columns that the reading names."""
+
+    frame: pl.DataFrame
+    lines: range | Ints  # the line, or row number, of each row
+    origin: str | None = None  # the quoted name of the file; None for data in memory
+    kind: Kind = "table"
+    header: Sequence[str] = ()  # all of the source's columns, where `frame` lacks some
+    sparse: bool = False  # records, in which a column that is absent is just empty
+    bad: BadRows = field(default_factory=BadRows)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names that a reading can use."""
+        return list(dict.fromkeys([*self.header, *self.frame.columns]))
+
+
+def kept_lines(lines: range | Ints, keep: pl.Series) -> Ints:
+    """The line numbers of the rows that a filter keeps."""
+    numbers = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+    return numbers[keep.to_numpy()]
+
+
+def fold(name: str) -> str:
+    """A column's name without what does not tell names apart: letter case and padding."""
+    return " ".join(name.replace("\ufeff", "").replace("\0", "").split()).casefold()
+
+
+def find(name: str, columns: Collection[str]) -> str | None:
+    """The column that a name means: itself, or else the only one that folds to the same."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if fold(column) == fold(name)]
+    if len(alike) > 1:
+        raise DriftmineError(f"{quote(name)} could be any of the columns {listing(alike)}.")
+    return alike[0] if alike else None
+
+
+def no_column(name: str, asker: str, columns: Sequence[str], origin: str | None) -> DriftmineError:
+    """The error for a column that the option `asker` names and the source lacks."""
+    return DriftmineError(
+        f"{option(asker)} names {quote(name)}, but {origin or 'the table'} has no such column."
+        f"{nearest(name, columns)} Its columns are: {listing(columns) or 'none'}."
+    )
+
+
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested fields as columns with dotted names. In a list of records, each field is a list."""
+    if not any(isinstance(_innermost(dtype), pl.Struct) for dtype in frame.dtypes):
+        return frame
+    return pl.DataFrame({leaf.name: leaf for column in frame for leaf in _leaves(column)})
+
+
+def _innermost(dtype: pl.DataType) -> pl.DataType:
+    return _innermost(dtype.inner) if isinstance(dtype, pl.List) else dtype  # type: ignore[arg-type]
+
+
+def _leaves(column: pl.Series) -> list[pl.Series]:
+    if isinstance(column.dtype, pl.Struct):
+        fields = (part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest())
+        return [leaf for part in fields for leaf in _leaves(part)]
+    if isinstance(_innermost(column.dtype), pl.Struct):
+        offsets, values = unnest(column)
+        return [nest(offsets, leaf) for leaf in _leaves(values.alias(column.name))]
+    return [column]
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Join frames of the same columns. A column whose type differs between them becomes text."""
+    if all(frame.schema == frames[0].schema for frame in frames[1:]):
+        return pl.concat(frames) if frames[1:] else frames[0]
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    return pl.DataFrame({name: _joined([f[name] for f in filled]) for name in filled[0].columns})
+
+
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    if isinstance(parts[0].dtype, pl.Struct):
+        return stacked([part.struct.unnest() for part in parts]).to_struct()
+    if not any(isinstance(part.dtype, pl.List) for part in parts):
+        return concat(parts)
+    pieces = [unnest(as_lists(part)) for part in parts]
+    lengths = np.concatenate([[0], *(np.diff(offsets) for offsets, _ in pieces)])
+    return nest(np.cumsum(lengths), concat([values for _, values in pieces]))
+
+
+def as_lists(column: pl.Series) -> pl.Series:
+    """A column of lists as it is; any other as lists of one value."""
+    return column if isinstance(column.dtype, pl.List) else nest(np.arange(len(column) + 1), column)

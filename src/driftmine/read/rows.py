@@ -1,0 +1,170 @@
+"""Raw tables as canonical rows: a key, a tick and a label, whatever the source called them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from driftmine.core.clock import Clock
+from driftmine.core.data import Ties
+from driftmine.core.errors import option, quote
+from driftmine.read.cells import blanked, by_runs, cleaned, numbers, ranges
+from driftmine.read.items import label_column, label_names
+from driftmine.read.options import Reading
+from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table, find, no_column, stacked
+from driftmine.read.times import TimeReader, joined, latest_tick
+
+KEY, TIME, LABEL = "key", "time", "label"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Good rows in input order, and the bad ones that were left out.
+
+    `frame` has `KEY` if the rows have keys (a struct if several columns form it), `TIME` in ticks
+    if the clock is timed, and `LABEL`: one label, a list of them, or null. Labels may still be
+    padded or empty; that is put right on the dictionary, where it costs less.
+    """
+
+    frame: pl.DataFrame
+    clock: Clock
+    ties: Ties
+    bad: BadRows
+
+    @staticmethod
+    def concat(parts: Sequence["Rows"]) -> "Rows":
+        """The rows of one or more successive tables."""
+        bad = BadRows()
+        for part in parts:
+            bad.extend(part.bad)
+        last = next((part for part in reversed(parts) if len(part.frame)), parts[-1])
+        return replace(last, frame=stacked([part.frame for part in parts]), bad=bad)
+
+
+class RowReader:
+    """Reads the successive tables of one source, and remembers what they settle about times."""
+
+    def __init__(self, reading: Reading, *, events: bool, stream: bool = False) -> None:
+        reading.check_for(events=events)
+        self.reading, self.events = reading, events
+        self.times = TimeReader(reading, stream)
+        self.unseen = dict(reading.required)  # the named columns that no table has had
+        self._origin: str | None = None
+
+    def read(self, table: Table) -> Rows:
+        """A table's rows. The first bad one is an error, unless the reading has `skip_bad`."""
+        reading = self.reading
+        if table.origin != self._origin:
+            self._origin = table.origin
+            self.times.next_file()
+        cells = {name: self._column(table, name) for name in reading.required}
+        sieve = _Sieve(table)
+        if reading.condition:
+            sieve.keep = reading.condition.passes(
+                lambda name: cleaned(cells[name], reading.missing), len(table.frame)
+            )
+        columns = {}
+        if keys := [self._key(cells[name], sieve) for name in reading.basket or reading.by]:
+            columns[KEY] = keys[0] if len(keys) == 1 else pl.DataFrame(keys).to_struct()
+        elif table.kind == "fasta" and self.events and not reading.event:
+            columns[KEY] = table.frame["record"]
+        if reading.time:
+            columns[TIME] = self._ticks([cells[name] for name in reading.time], sieve)
+        binned = {name: self._binned(cells[name], name, sieve) for name in reading.bins}
+        names = label_names(table, reading, events=self.events)
+        parts = [binned.get(find(name, binned) or "", self._column(table, name)) for name in names]
+        parts = [part.alias(name) for part, name in zip(parts, names, strict=True)]
+        columns[LABEL] = label_column(parts, table, reading, events=self.events)
+        if sieve.bad.count and not reading.skip_bad:
+            if len(table.frame):
+                self.check_columns(table)
+            sieve.bad.refuse()
+        frame = pl.DataFrame(columns)
+        ties = reading.ties or ("simultaneous" if table.kind == "table" else "ordered")
+        kept = frame if sieve.keep is None else frame.filter(sieve.keep)
+        return Rows(kept, self.times.clock, ties if reading.time else "ordered", sieve.bad)
+
+    def survey(self, table: Table) -> None:
+        """Let a table's times settle their format, as `read` would."""
+        self.times.next_file()
+        self.times.ticks([self._column(table, name) for name in self.reading.time])
+
+    def check_columns(self, last: Table) -> None:
+        """Refuse a column that no record has had. In a single batch of records, it may be absent."""
+        for name, asker in self.unseen.items():
+            if last.columns:
+                raise no_column(name, asker, last.columns, last.origin)
+
+    def _column(self, table: Table, name: str) -> pl.Series:
+        if (found := find(name, table.frame.columns)) is not None:
+            self.unseen.pop(name, None)
+            return table.frame[found].alias(name)
+        if not table.sparse:
+            raise no_column(name, self.reading.required[name], table.columns, table.origin)
+        return pl.Series(name, dtype=pl.String).extend_constant(None, len(table.frame))
+
+    def _key(self, cells: pl.Series, sieve: "_Sieve") -> pl.Series:
+        if cells.dtype.is_nested():
+            sieve.reject(cells.is_not_null(), lambda _: f"has a list in {quote(cells.name)}.")
+        if cells.dtype.is_integer() and not self.reading.missing:
+            keys = cells
+        else:
+            keys = by_runs(cells, lambda part: cleaned(part, self.reading.missing))
+        if keys.has_nulls():
+            sieve.reject(keys.is_null(), lambda _: f"has no value in {quote(cells.name)}.")
+        return keys
+
+    def _ticks(self, columns: list[pl.Series], sieve: "_Sieve") -> pl.Series:
+        ticks = self.times.ticks(columns)
+        name = quote(" ".join(self.reading.time))
+
+        def written(row: int) -> object:
+            cell = cleaned(joined([column[row : row + 1] for column in columns]))
+            return cell[0] if cell.dtype.is_nested() else cell.cast(pl.String, strict=False)[0]
+
+        def unreadable(row: int) -> str:
+            if (cell := written(row)) is None:
+                return f"has no time in {name}."
+            remedy = option("time_unit" if self.times.clock.unit else "time_format")
+            return f"has {quote(cell)} in {name}, which is not a time as read here; see {remedy}."
+
+        def future(row: int) -> str:
+            return f"has {quote(written(row))} in {name}, more than a day in the future."
+
+        if ticks.has_nulls():
+            sieve.reject(ticks.is_null(), unreadable)
+        if self.times.stream:
+            sieve.reject(ticks > latest_tick(), future)
+        return ticks
+
+    def _binned(self, cells: pl.Series, name: str, sieve: "_Sieve") -> pl.Series:
+        cells = cleaned(cells, self.reading.missing)
+        values = blanked(cells, cells.is_not_null()) if cells.dtype.is_nested() else numbers(cells)
+        sieve.reject(
+            values.is_null() & cells.is_not_null(),
+            lambda row: (
+                f"has {quote(cells[row])} in {quote(name)}, where {option('bins')} needs "
+                f"a plain number. If that means no value, list it in {option('missing')}."
+            ),
+        )
+        return ranges(values, self.reading.bins[name])
+
+
+class _Sieve:
+    """Which rows of a table are kept. A row that `where` leaves out is never a bad row."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.keep: pl.Series | None = None
+        self.bad = replace(table.bad)
+
+    def reject(self, rows: pl.Series, problem: Callable[[int], str]) -> None:
+        rows = rows if self.keep is None else rows & self.keep
+        if not rows.any():
+            return
+        places = rows.arg_true()
+        lines, origin = self.table.lines, self.table.origin
+        first = (BadRow(int(lines[row]), problem(row), origin) for row in places.head(EXAMPLES))
+        self.bad.add(first, len(places))
+        good = ~rows.fill_null(False)
+        self.keep = good if self.keep is None else self.keep & good

@@ -1,0 +1,167 @@
+"""Any source as raw tables, as canonical rows, and as baskets or events."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Codes, Ints, nest, offsets_of
+from driftmine.core.clock import Clock
+from driftmine.core.data import BasketData, EventData
+from driftmine.core.errors import DriftmineError, quote
+from driftmine.core.labels import MISSING, encode, from_values
+from driftmine.read.assemble import baskets_of, events_of, tidied, within_limit
+from driftmine.read.files import file_tables
+from driftmine.read.lists import baskets_from_lists, without_repeats
+from driftmine.read.locate import paths
+from driftmine.read.memory import VALUE, is_table, table_of
+from driftmine.read.options import Reading
+from driftmine.read.raw import Table
+from driftmine.read.rows import RowReader, Rows
+from driftmine.read.spool import Spool
+from driftmine.read.times import UnsettledDates
+
+
+def read_baskets(source: Any, reading: Reading, *, stream: bool = False) -> BasketData:
+    """All of a source's baskets. For a `stream`, a time more than a day ahead is a bad row."""
+    source, is_plain = _classified(source, reading, events=False)
+    if not is_plain:
+        return baskets_of(_all_rows(source, reading, events=False, stream=stream), reading)
+    offsets, codes, labels = _plain_baskets(source)
+    tidy_codes, labels = tidied(codes, labels)
+    if tidy_codes is not codes:
+        offsets, codes = without_repeats(offsets, tidy_codes, len(labels))
+    positions = np.arange(len(offsets) - 1)
+    return within_limit(BasketData(offsets, codes, labels, positions, _clock(reading)), reading)
+
+
+def read_events(source: Any, reading: Reading, *, stream: bool = False) -> EventData:
+    """All of a source's events. For a `stream`, a time more than a day ahead is a bad row."""
+    source, is_plain = _classified(source, reading, events=True)
+    if not is_plain:
+        return events_of(_all_rows(source, reading, events=True, stream=stream), reading)
+    values = _plain_events(source)
+    codes, labels = tidied(*encode(values))
+    if values.has_nulls() or not values.dtype.is_integer():
+        codes = codes[codes != MISSING]
+    return EventData(codes, labels, np.arange(len(codes)), _clock(reading))
+
+
+def columns(source: Any, reading: Reading) -> list[str]:
+    """The names of a source's columns, as far as its first rows show them."""
+    return next(tables(source, reading, events=bool(reading.event))).columns
+
+
+def tables(
+    source: Any, reading: Reading, *, events: bool = False, whole: bool = False
+) -> Iterator[Table]:
+    """A source's raw tables, at least one. Those of files are of bounded size unless `whole`."""
+    if (files := paths(source, reading, events=events)) is not None:
+        for path in files:
+            yield from file_tables(path, reading, whole=whole)
+    elif hasattr(source, "readline"):
+        yield from file_tables(source, reading, whole=whole)
+    elif is_table(source):
+        yield table_of(source, reading)
+    else:
+        first, source = _peeked(source)
+        if is_table(first) and not isinstance(first, Mapping) and hasattr(first, "columns"):
+            yield from (table_of(table, reading) for table in source)
+        elif reading.labelled or reading.time or isinstance(first, Mapping):
+            yield table_of(source, reading)
+        elif events:
+            yield table_of({VALUE: _plain_events(source)}, reading)
+        else:
+            offsets, codes, labels = _plain_baskets(source)
+            yield table_of({VALUE: nest(offsets, labels.gather(codes))}, reading)
+
+
+def canonical_rows(raw: Iterable[Table], reader: RowReader) -> Iterator[Rows]:
+    """The rows of each table. Tables whose dates are ambiguous wait for one that is not."""
+    raw = iter(raw)
+    table = None
+    for table in raw:
+        try:
+            rows = reader.read(table)
+        except UnsettledDates:
+            with TemporaryDirectory(prefix="driftmine-") as folder:
+                waiting: Spool[Table] = Spool(folder, "tables")
+                for later in raw:
+                    waiting.add(later)
+                    with suppress(UnsettledDates):
+                        reader.survey(later)
+                    if reader.times.day_first is not None:
+                        break
+                yield from map(reader.read, chain([table], waiting))
+        else:
+            yield rows
+    if (table and not reader.times.stream) or (table and table.origin):
+        reader.check_columns(table)
+
+
+def _all_rows(source: Any, reading: Reading, *, events: bool, stream: bool) -> Rows:
+    reader = RowReader(reading, events=events, stream=stream)
+    raw = tables(source, reading, events=events, whole=True)
+    rows = Rows.concat(list(canonical_rows(raw, reader)))
+    rows.bad.report()
+    return rows
+
+
+def _classified(source: Any, reading: Reading, *, events: bool) -> tuple[Any, bool]:
+    """The source, and whether it is Python data that needs no table: the cheap way in."""
+    if replace(reading, tz=None, skip_bad=False) != _DEFAULT if reading != _DEFAULT else False:
+        return source, False
+    if is_table(source) or hasattr(source, "readline"):
+        return source, False
+    if (files := paths(source, reading, events=events)) is not None:
+        return files, False
+    first, source = _peeked(source)
+    return source, not isinstance(first, Mapping) and not hasattr(first, "columns")
+
+
+_DEFAULT = Reading()
+
+
+def _peeked(source: Any) -> tuple[Any, Any]:
+    """The first member of an iterable, and the iterable with that member still in it."""
+    if isinstance(source, np.ndarray) or hasattr(source, "tocsr"):
+        return None, source
+    if isinstance(source, bytes) or not isinstance(source, Iterable):
+        raise DriftmineError(f"A source is a path, a table or a list, not {quote(source)}.")
+    members = iter(source)
+    for first in members:
+        return first, chain([first], members) if members is source else source
+    return None, []
+
+
+def _clock(reading: Reading) -> Clock:
+    return Clock(tz=reading.tz or "UTC")
+
+
+def _plain_baskets(source: Any) -> tuple[Ints, Codes, pl.Series]:
+    """Python baskets, or a matrix. One that is sparse, or all 0 and 1, is one-hot."""
+    if hasattr(source, "tocsr"):
+        rows, items = source.tocsr().nonzero()
+    elif not isinstance(source, np.ndarray) or source.ndim != 2 or source.dtype.kind not in "biuf":
+        return baskets_from_lists(source)
+    elif ((source == 0) | (source == 1) | (source != source)).all():
+        rows, items = np.nonzero(source == 1)
+    else:
+        rows, items = np.repeat(np.arange(len(source)), source.shape[1]), np.ravel(source)
+    codes, labels = encode(pl.Series(items, nan_to_null=True))
+    offsets = offsets_of(np.bincount(rows, minlength=source.shape[0]))
+    return *without_repeats(offsets, codes, len(labels)), labels
+
+
+def _plain_events(source: Any) -> pl.Series:
+    if not isinstance(source, np.ndarray):
+        return from_values(source)
+    if source.ndim != 1:
+        raise DriftmineError(f"An array of events must have one dimension, not {source.ndim}.")
+    is_native = source.dtype.kind in "biuf" and source.dtype.isnative and type(source) is np.ndarray
+    return pl.Series(source, nan_to_null=True) if is_native else from_values(source.tolist())
