@@ -162,7 +162,7 @@ def _encoded(column: pl.Series) -> tuple[Ints | None, Codes, pl.Series]:
     if isinstance(column.dtype, pl.List):
         offsets, column = unnest(column)
     if column.dtype.is_nested() or column.dtype == pl.Object:
-        example = next(iter(column.drop_nulls().head(1).to_list()), [])
+        example: object = next(iter(column.drop_nulls().head(1).to_list()), [])
         raise DriftmineError(f"A label must be a single value, not {quote(example)}.")
     return offsets, *tidied(*encode(ordinary(column) if column.dtype == pl.Binary else column))
 

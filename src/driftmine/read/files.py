@@ -118,7 +118,7 @@ def _columnar(
 ) -> Iterator[Table]:
     scan = (pl.scan_parquet if format == "parquet" else pl.scan_ipc)(content, glob=False)
     header = scan.collect_schema().names()
-    needed = scan.select(pl.selectors.by_name(filter(reading.needs, header)))
+    needed = scan.select(pl.selectors.by_name(*filter(reading.needs, header)))
     height = 0 if whole else scan.select(pl.len()).collect().item()
     for start in range(0, max(height, 1), BATCH_ROWS):
         frame = flattened((needed if whole else needed.slice(start, BATCH_ROWS)).collect())

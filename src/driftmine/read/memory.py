@@ -55,7 +55,7 @@ def _frame(source: Any, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
         return source, []
     if isinstance(source, pl.LazyFrame):
         header = source.collect_schema().names()
-        return source.select(pl.selectors.by_name(filter(reading.needs, header))).collect(), header
+        return source.select(pl.selectors.by_name(*filter(reading.needs, header))).collect(), header
     if pandas and isinstance(source, pandas.DataFrame):
         levels = [name for name in source.index.names if name and name not in source.columns]
         index = {

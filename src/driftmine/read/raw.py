@@ -79,7 +79,7 @@ class Table:
 def kept_lines(lines: range | Ints, keep: pl.Series) -> Ints:
     """The line numbers of the rows that a filter keeps."""
     numbers = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
-    return numbers[keep.to_numpy()]
+    return np.compress(keep.to_numpy(), numbers)
 
 
 def fold(name: str) -> str:
@@ -135,8 +135,6 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
-    if isinstance(parts[0].dtype, pl.Struct):
-        return stacked([part.struct.unnest() for part in parts]).to_struct()
     if not any(isinstance(part.dtype, pl.List) for part in parts):
         return concat(parts)
     pieces = [unnest(as_lists(part)) for part in parts]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -114,7 +113,7 @@ def _all_rows(source: Any, reading: Reading, *, events: bool, stream: bool) -> R
 
 def _classified(source: Any, reading: Reading, *, events: bool) -> tuple[Any, bool]:
     """The source, and whether it is Python data that needs no table: the cheap way in."""
-    if replace(reading, tz=None, skip_bad=False) != _DEFAULT if reading != _DEFAULT else False:
+    if reading.options().keys() - {"tz", "skip_bad", "ties"}:
         return source, False
     if is_table(source) or hasattr(source, "readline"):
         return source, False
@@ -122,9 +121,6 @@ def _classified(source: Any, reading: Reading, *, events: bool) -> tuple[Any, bo
         return files, False
     first, source = _peeked(source)
     return source, not isinstance(first, Mapping) and not hasattr(first, "columns")
-
-
-_DEFAULT = Reading()
 
 
 def _peeked(source: Any) -> tuple[Any, Any]:
