@@ -92,10 +92,8 @@ def grouping(frame: pl.DataFrame, clock: Clock, reading: Reading) -> Grouping:
     if reading.bucket is not None:
         times = clock.floor(times, clock.duration(reading.bucket, "bucket"))
     if reading.groups_by_time:
-        order = plain(
-            pl.select(pl.arg_sort_by(pl.Series(baskets), pl.Series("t", times))).to_series(),
-            np.int64,
-        )
+        pairs = pl.DataFrame({KEY: baskets, TIME: times})
+        order = plain(pairs.select(pl.arg_sort_by(KEY, TIME)).to_series(), np.int64)
         ordered = times[order]
         is_new = np.ones(len(order), np.bool_)
         is_new[1:] = (np.diff(baskets[order]) != 0) | apart(

@@ -102,7 +102,7 @@ class _Sorter:
             elif self._visits:
                 starts = self._visits[0][0]
                 times, rows = starts[np.searchsorted(starts, times, "right") - 1], rows * 0
-            rank = pl.Series(times).cast(pl.Int128) * 2**48 + pl.Series(rows)
+            rank = pl.lit(pl.Series(times)).cast(pl.Int128) * 2**48 + pl.lit(pl.Series(rows))
             yield frame.with_columns(rank.alias(_RANK))
 
     def _group_hash(self, frame: pl.DataFrame) -> pl.Series:

@@ -4,7 +4,9 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from statistics import mode
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -18,19 +20,21 @@ from driftmine.read.text import LONGEST_LINE, Chunk
 
 HEADER_WITHIN = 100  # lines
 _SEPARATORS = ",;\t| "
+_QUOTINGS: tuple[Literal[0, 3], ...] = csv.QUOTE_MINIMAL, csv.QUOTE_NONE  # a title may open a quote
 
 
 def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[tuple[int, int], int]:
     """How well the best of some rows does as the header, and which it is.
 
-    It holds most of the named columns; failing that, it is the first row of the usual width.
+    Of the rows that hold most of the named columns, it is the first of about the usual width.
     """
     names = set(map(fold, reading.required))
     widths = [sum(bool(cell.strip(PADDING)) for cell in row) for row in rows]
     scores = [(len(names & set(map(fold, row))), w) for row, w in zip(rows, widths, strict=True)]
-    if (best := max(scores, default=(0, 0)))[0] == 0 and best[1] > 1:
-        usual = mode(width for width in widths if width > 1)
-        best = next(score for score in scores if score[1] >= max(2, usual - 1))
+    best = max(scores, default=(0, 0))
+    if best[1] > 1:
+        wide_enough = best[0], max(2, mode(width for width in widths if width > 1) - 1)
+        best = next((score for score in scores if score >= wide_enough), best)
     return best, scores.index(best) if scores else 0
 
 
@@ -46,8 +50,9 @@ def needed_cells(header: Sequence[str], reading: Reading, origin: str) -> dict[s
 class Delimited:
     """Reads the successive chunks of one file, remembering its header and separator."""
 
-    def __init__(self, reading: Reading, origin: str, separators: str = _SEPARATORS) -> None:
-        self._reading, self._origin, self._separators = reading, origin, separators
+    def __init__(self, reading: Reading, origin: str) -> None:
+        self._reading, self._origin = reading, origin
+        self._separator, self._heading = ",", ""
         self._header: list[str] = []
         self._places: dict[str, int] = {}
         self.held = Chunk(b"", 1, 0)  # the lines of a quoted cell that is still open
@@ -68,12 +73,10 @@ class Delimited:
             return Table(pl.DataFrame(), range(0), self._origin, header=self._header)
         table = self._line_by_line(chunk) or self._cell_by_cell(chunk, more=more)
         frame = table.frame
-        if (frame.to_series() == frame.columns[0]).any():  # files joined with their headers
-            keep = frame.select(
-                ~pl.all_horizontal(pl.lit(c).eq_missing(c.name) for c in frame)
-            ).to_series()
-            if len(self._header) > 1 and frame.width > 1:
-                return self._table(frame.filter(keep), kept_lines(table.lines, keep), table.bad)
+        if len(self._header) > 1 and (frame.to_series() == frame.columns[0]).any():
+            lines = chunk.lines().gather(np.asarray(table.lines) - chunk.first)
+            keep = lines.str.strip_chars(PADDING) != self._heading  # files joined end to end
+            return self._table(frame.filter(keep), kept_lines(table.lines, keep), table.bad)
         return table
 
     def _table(self, frame: pl.DataFrame, lines: range | Ints, bad: BadRows) -> Table:
@@ -84,24 +87,23 @@ class Delimited:
         top = io.BytesIO(chunk.data)
         lines = [line for _ in range(HEADER_WITHIN) if (line := top.readline())]
         text = [line.decode().replace("\r", "") for line in lines]
-        best = None
-        for separator in self._separators:
-            reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        best, cells, used = (0, 0), [], 0
+        for separator, quoting in product(_SEPARATORS, _QUOTINGS):
+            reader = csv.reader(text, delimiter=separator, quoting=quoting, skipinitialspace=True)
             rows = [(row, reader.line_num) for row in reader]
             score, row = header_row([cells for cells, _ in rows], self._reading)
-            is_better = best is None or (
-                score[0] > best[0][0] if separator == " " else score > best[0]
-            )
-            if rows and is_better:
-                best = score, separator, *rows[row]
-        if best is None or best[0] == (0, 0):
-            return chunk
-        _, self._separator, cells, used = best
+            is_last_resort = separator == " " or quoting == csv.QUOTE_NONE
+            if score[0] > best[0] if is_last_resort else score > best:
+                best, self._separator, (cells, used) = score, separator, rows[row]
+        if best == (0, 0) or (best == (0, 1) and len(lines) == 1 and chunk.first < 10):
+            return Chunk(b"", chunk.first, 0)  # nothing yet, or only a title
+        if len(cells) == 1:
+            self._separator = "\x1f"  # in a table of one column, a comma is part of the cell
+        self._heading = text[used - 1].strip(PADDING)
         self._header = [" ".join(cell.strip(PADDING).splitlines()) for cell in cells]
         self._places = needed_cells(self._header, self._reading, self._origin)
-        return Chunk(
-            chunk.data[sum(map(len, lines[:used])) :], chunk.first + used, chunk.count - used
-        )
+        below = chunk.data[sum(map(len, lines[:used])) :]
+        return Chunk(below, chunk.first + used, chunk.count - used)
 
     def _line_by_line(self, chunk: Chunk) -> Table | None:
         """With Polars, if each line is one regular row. A spare column shows any that is long."""

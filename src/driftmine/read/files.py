@@ -84,14 +84,8 @@ def _tables(
         content = file.read()
         yield records_table(documents(content.decode(json.detect_encoding(content))), reading, name)
     else:
-        if (
-            head.count(0) > 4
-            and json.detect_encoding(head) == "utf-8"
-            and re.search(rb"[\1-\6]", head)
-        ):
-            raise DriftmineError(
-                f"{name} is not text. If it is a table, give its {option('format')}."
-            )
+        if re.search(r"[\0-\6]{2}[\1-\6]", head.decode(json.detect_encoding(head), "ignore")):
+            raise DriftmineError(f"{name} is not text. If it is a table, give {option('format')}.")
         parser = LineParser(reading, name, "jsonl" if format == "json" else format)
         is_fasta = format == "fasta" or head.startswith(b">")
         for data in chunks(file, head, cut_long=not is_fasta):

@@ -49,7 +49,7 @@ def label_column(
     if reading.mask:
         parts = [_masked(part, reading, alone=len(parts) == 1) for part in parts]
     if reading.fields:
-        return _side_by_side([within_lists(part, _prefixer(part.name)) for part in parts])
+        return _side_by_side([_as_items(part) for part in parts])
     if len(parts) == 1:
         return parts[0]
     return _event_names(parts) if events else _side_by_side(parts)
@@ -66,7 +66,7 @@ def _split(cells: pl.Series, table: Table, reading: Reading, *, events: bool) ->
     if cells.count() > 1 and not table.sparse and not cells.str.contains(",", literal=True).any():
         warn(
             f"Each row of {quote(cells.name)} is a basket of one item. To group rows, give "
-            f"{option('basket')}; to split cells on something other than a comma, {option('item_sep')}."
+            f"{option('basket')}; to split cells at anything but a comma, {option('item_sep')}."
         )
     return split(cells, ",")
 
@@ -80,8 +80,8 @@ def _masked(cells: pl.Series, reading: Reading, *, alone: bool) -> pl.Series:
     return masked(cells).zip_with(cells.cast(pl.Float64, strict=False).is_null(), cells)
 
 
-def _prefixer(name: str):  # type: ignore[no-untyped-def]
-    return lambda cells: f"{name}=" + as_text(cells)
+def _as_items(field: pl.Series) -> pl.Series:
+    return within_lists(field, lambda cells: f"{field.name}=" + as_text(cells))
 
 
 def _side_by_side(parts: list[pl.Series]) -> pl.Series:

@@ -95,12 +95,7 @@ class JsonLines:
         lines: range | Ints = chunk.numbers
         if len(frame) != chunk.count:
             lines = kept_lines(lines, chunk.lines().str.strip_chars() != "")
-        for column in frame:
-            is_text = column.dtype == pl.String
-            if is_text and (column.str.starts_with("[") | column.str.starts_with("{")).any():
-                if column.str.json_path_match("$").filter(column.str.contains(r"^[\[{]")).count():
-                    return None  # perhaps a list or a record, where a plain value was expected
-        if len(frame) != len(lines):
+        if len(frame) != len(lines) or any(map(_hides_structure, frame)):
             return None
         typed = [
             within_lists(c, _whole).alias(c.name) if self._kinds.get(c.name) is int else c
@@ -113,9 +108,8 @@ class JsonLines:
         for number, line in enumerate(lines.str.strip_chars(PADDING + "\x1a\x1e"), first):
             try:
                 record = json.loads(line or "0")
-                line.encode() if "\\ud" not in line.lower() else json.dumps(
-                    record, ensure_ascii=False
-                ).encode()
+                if "\\ud" in line.lower():  # half of a surrogate pair is not text
+                    json.dumps(record, ensure_ascii=False).encode()
                 is_record = isinstance(record, dict) or not self._reading.labelled
             except (ValueError, RecursionError):
                 is_record = False
@@ -165,6 +159,14 @@ def _dtype(shape: Any) -> pl.DataType:
     if isinstance(shape, dict) and shape:
         return pl.Struct({name: _dtype(inner) for name, inner in shape.items()})
     return pl.List(_dtype(shape[0])) if isinstance(shape, list) else pl.String()
+
+
+def _hides_structure(column: pl.Series) -> bool:
+    """Whether Polars may have turned a list or record into text, where text was expected."""
+    if column.dtype != pl.String or not (column >= "[").any():
+        return False
+    suspects = column.filter(column.str.starts_with("[") | column.str.starts_with("{"))
+    return suspects.str.json_path_match("$").count() > 0
 
 
 def _whole(text: pl.Series) -> pl.Series:

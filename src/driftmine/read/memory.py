@@ -83,8 +83,8 @@ def _column(values: Any) -> pl.Series:
         return pl.Series(values)
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise DriftmineError(f"A column must be a list of values, not {quote(values)}.")
-    if not hasattr(values, "dtype"):
-        return column_of(list(values))
+    if not hasattr(values, "dtype") and dict not in set(map(type, values := list(values))):
+        return column_of(values)
     try:
         return pl.Series(pa.array(values, from_pandas=True))
     except (pa.ArrowException, pl.exceptions.PolarsError, TypeError, OverflowError):

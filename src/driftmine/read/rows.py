@@ -90,9 +90,9 @@ class RowReader:
         self.times.ticks([self._column(table, name) for name in self.reading.time])
 
     def check_columns(self, last: Table) -> None:
-        """Refuse a column that no record has had. In a single batch of records, it may be absent."""
+        """Refuse a column that no record has had, unless a stream could do without it for now."""
         for name, asker in self.unseen.items():
-            if last.columns:
+            if last.columns and not (self.times.stream and asker in ("fields", "where")):
                 raise no_column(name, asker, last.columns, last.origin)
 
     def _column(self, table: Table, name: str) -> pl.Series:

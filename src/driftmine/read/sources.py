@@ -99,7 +99,7 @@ def canonical_rows(raw: Iterable[Table], reader: RowReader) -> Iterator[Rows]:
                 yield from map(reader.read, chain([table], waiting))
         else:
             yield rows
-    if (table and not reader.times.stream) or (table and table.origin):
+    if table:
         reader.check_columns(table)
 
 

@@ -64,8 +64,9 @@ class TimeReader:
         if format := self.reading.time_format or self.compact:
             return parsed(as_text(cells), format, self._tz)
         values = _unread(cells) if self.written else _exact(cells)
-        is_numeric = self.unit or self.reading.time_unit or 2 * values.count() > cells.count()
-        return self._numeric(values) if is_numeric else self._written(as_text(cells))
+        if self.clock.unit or cells.dtype.is_numeric() or 2 * values.count() > cells.count():
+            return self._numeric(values)
+        return self._written(as_text(cells))
 
     def _numeric(self, values: pl.Series) -> pl.Series:
         unit = self.reading.time_unit or self.unit
@@ -137,7 +138,7 @@ class TimeReader:
     def _settled(self, text: pl.Series, by_day: pl.Series, by_month: pl.Series) -> pl.Series:
         if by_day.equals(by_month):
             return by_day
-        if by_day.count() == by_month.count():
+        if by_day.is_null().equals(by_month.is_null()):
             example = text.filter(by_day.ne_missing(by_month))[0]
             format = format_of(respelled(pl.Series([example]))[0]) or "%1/%2/%Y"
             format = format.replace("%.f", "").replace("%#z", "%z")
@@ -148,7 +149,7 @@ class TimeReader:
                 f"The times, such as {quote(example)}, do not say whether the day or the month "
                 f"comes first. Give {option('time_format', first)} or {quote(second)}."
             )
-        self.day_first = by_day.count() > by_month.count()
+        self.day_first = by_day.count() >= by_month.count()
         return by_day if self.day_first else by_month
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
 
 import polars as pl
 
@@ -10,15 +12,17 @@ from driftmine.core.labels import as_text
 from driftmine.read.cells import numbers
 
 _TOKEN = re.compile(
-    r"""'(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\* | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
+    r"""'(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\*
+    | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
     | [^\W\d]\w*(?:\.\w+)* | [-+*/%<>=!~^|&:@]+?(?=[-+]|[^-+*/%<>=!~^|&:@]|$) | \S""",
     re.VERBOSE,
 )
-_QUERIES = {"SELECT", "WITH", "TABLE", "VALUES"}  # what could start a query, and so read a file
 _ORDER = {"<", "<=", ">", ">=", "BETWEEN"}
 _EQUALITY = {"=", "==", "!=", "<>", "IN"}
 _ARITHMETIC = {"+", "-", "*", "/", "%"}
 _NUMERIC_FUNCTIONS = {"ABS", "CEIL", "FLOOR", "ROUND", "SQRT", "LN", "LOG", "EXP", "POW", "MOD"}
+_SIGNS = _ORDER | _EQUALITY
+_CASTS = {"DATE", "TIMESTAMP", "DATETIME"}
 _JOINTS = {"", "AND", "OR", "NOT", "(", ")"}
 
 
@@ -29,16 +33,19 @@ class Condition:
         self._text = text
         self._tokens = [token for token in _TOKEN.findall(text) if not token.startswith("--")]
         self._words = ["", "", *(token.upper() for token in self._tokens), "", "", "", ""]
-        for before, word in zip(self._words[1:], self._words[2:], strict=False):
-            if word == "/*" or (word in _QUERIES and before == "(" and word != "TABLE"):
-                raise self._refusal("it may not hold a query or a block comment")
-        if {"FROM", "JOIN"} & {*self._words} and _QUERIES & {*self._words}:
-            raise self._refusal("it may not hold a query")
-        named = [_name(token) for token in self._tokens]
-        marked = [f'"{name}"' if name and "." in name else None for name in named]
-        plain = [mark or token for mark, token in zip(marked, self._tokens, strict=True)]
+        if any(map(self._may_read_files, range(len(self._words)))):
+            raise self._refusal("it may not hold a query or a block comment")
+        plain = [f'"{t}"' if t[0].isidentifier() and "." in t else t for t in self._tokens]
         self.names = list(dict.fromkeys(self._parsed(plain).meta.root_names()))
-        self._columns = [name if name in self.names else None for name in named]
+        self._columns = [name if name in self.names else None for name in map(_name, self._tokens)]
+
+    def _may_read_files(self, place: int) -> bool:
+        """Only a query can, with SELECT or FROM. A comment could hide one from this check."""
+        word = self._words[place]
+        if word == "FROM":
+            return self._words[place - 1] != "DISTINCT" and self._words[place - 3] != "EXTRACT"
+        is_operator = not word.startswith(("'", '"', "`"))
+        return word in ("SELECT", "JOIN") or (is_operator and ("/*" in word or "--" in word))
 
     def passes(self, column: Callable[[str], pl.Series], height: int) -> pl.Series:
         """Which rows pass, given each name's clean cells."""
@@ -63,6 +70,8 @@ class Condition:
                 tokens[place : place + 3] = f"COALESCE({', '.join(forms)})", "", ""
             else:
                 tokens[place] = use(self._suited(cells[name], name, place + 2))
+                if cells[name].dtype in (pl.Date, pl.Datetime):
+                    _as_timestamps(tokens, place)
         try:
             result = pl.DataFrame(inputs).with_columns(row=self._parsed(tokens))["row"]
         except pl.exceptions.PolarsError as error:
@@ -74,18 +83,24 @@ class Condition:
     def _suited(self, cells: pl.Series, name: str, place: int) -> pl.Series:
         """A column in the type of what it is compared or computed with."""
         words = self._words
-        after = [word for word in words[place + 1 :] if word not in ("NOT", "(")]
         before = words[place - 1]
-        sign, others = (after[0], after[1:]) if before not in _ORDER | _EQUALITY else (before, [])
-        other = others[0] if others else words[place - 2]
-        if sign not in _ORDER | _EQUALITY:
-            other = ""
+        is_argument = before == "(" and words[place - 2] not in _JOINTS
+        after = [word for word in words[place + 1 :] if word not in ("NOT", "(")]
+        after = after[before == "(" and after[0] == ")" and not is_argument :]
+        if before in _SIGNS:
+            sign, other = before, words[place - 2]
+        elif before == "AND" and words[place - 3] == "BETWEEN":
+            sign, other = "BETWEEN", words[place - 4]
+        else:
+            sign, other = after[0], after[1] if after[0] in _SIGNS else ""
         if cells.dtype != pl.String:
-            is_text = other.startswith("'") and sign in _EQUALITY and not cells.dtype.is_temporal()
-            if is_text or sign in ("LIKE", "ILIKE", "~"):
-                return as_text(cells)
-            return cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells
-        is_called = before == "(" and words[place - 2] in _NUMERIC_FUNCTIONS
+            if cells.dtype.is_temporal():
+                return cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells
+            is_text = sign in ("LIKE", "ILIKE", "~") or (
+                other.startswith("'") and sign in _EQUALITY
+            )
+            return as_text(cells) if is_text else cells
+        is_called = is_argument and words[place - 2] in _NUMERIC_FUNCTIONS
         if other in ("TRUE", "FALSE") or after[:2] in (["IS", "TRUE"], ["IS", "FALSE"]):
             return truths(cells)
         if {before, words[place + 1]} & _ARITHMETIC or is_called:
@@ -96,8 +111,8 @@ class Condition:
             values = numbers(cells)
             is_word = values.is_null() & cells.is_not_null()
             return values.cast(pl.Float64).set(is_word, float("nan")) if is_word.any() else values
-        is_argument = before == "(" and words[place - 2] not in _JOINTS
-        return truths(cells) if {before, words[place + 1]} <= _JOINTS and not is_argument else cells
+        is_alone = {before, after[0]} <= _JOINTS and not is_argument and sign not in _SIGNS
+        return truths(cells) if is_alone else cells
 
     def _parsed(self, tokens: Sequence[str]) -> pl.Expr:
         try:
@@ -121,6 +136,16 @@ def truths(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.to_lowercase().replace_strict(words, default=None)
 
 
+def _as_timestamps(tokens: list[str], place: int) -> None:
+    """Make times of the texts that the date at `place` is compared with."""
+    is_range = "BETWEEN" in map(str.upper, tokens[place + 1 : place + 3])
+    for near in range(max(0, place - 2), min(len(tokens), place + (6 if is_range else 3))):
+        if re.match(r"'\d{4}-\d\d", tokens[near]) and tokens[near - 1].upper() not in _CASTS:
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(tokens[near][1:-1])
+                tokens[near] = f"TIMESTAMP '{moment:%Y-%m-%d %H:%M:%S.%f}'"
+
+
 def _name(token: str) -> str | None:
     """The column that a token would name."""
     if token[0] in '"`':
@@ -139,6 +164,6 @@ def _numbers_or_warn(cells: pl.Series, name: str) -> pl.Series:
             )
         warn(
             f"{option('where')} compares {quote(name)} with a number, so cells such as "
-            f"{quote(words[0])} do not pass. If that means no value, list it in {option('missing')}."
+            f"{quote(words[0])} do not pass. If it means no value, list it in {option('missing')}."
         )
     return values

@@ -1,0 +1,132 @@
+from datetime import UTC, date, datetime, time
+
+import polars as pl
+import pytest
+
+from driftmine import DriftmineError, DriftmineWarning
+from tests.read.views import baskets, event_data, seconds_of
+
+MOMENT = int(datetime(2011, 4, 25, 14, 5, tzinfo=UTC).timestamp())
+
+
+def read(times, **options):
+    return event_data({"e": ["x"] * len(times), "t": times}, event="e", time="t", **options)
+
+
+SPELLINGS = [
+    "2011-04-25 14:05",
+    "2011-04-25T14:05:00Z",
+    "2011-04-25 16:05:00.000+02:00",
+    "2011-04-25 14:05:00,000",
+    "2011-04-25 14:05:00 UTC",
+    "2011-04-25 09:05:00 -0500",
+    "2011-04-25T16:05:00+02:00[Europe/Berlin]",
+    "2011/4/25 2:05 PM",
+    "20110425T140500Z",
+    "25/04/2011 14:05",
+    "25.04.2011, 14:05:00",
+    "25-04-11 14:05",
+    "25 April 2011 14:05",
+    "25-APR-11 02:05:00 pm",
+    "25/Apr/2011:14:05:00 +0000",
+    "April 25th, 2011 at 2:05 p.m.",
+    "Mon, 25 Apr 2011 14:05:00 GMT",
+    "Mon Apr 25 14:05:00 UTC 2011",
+]
+NUMBERS = [MOMENT, MOMENT * 10**3, str(MOMENT * 10**6), MOMENT * 10**9, f"{MOMENT}.0", MOMENT * 1.0]
+
+
+@pytest.mark.parametrize("cell", [*SPELLINGS, *NUMBERS, "4/25/11 14:05", "20110425140500"])
+def test_usual_spellings(cell):
+    assert seconds_of(read([cell])) == [MOMENT]
+
+
+def test_spellings_may_be_mixed():
+    assert set(seconds_of(read(SPELLINGS))) == {MOMENT}
+
+
+def test_the_whole_column_settles_day_and_month():
+    def days(cells, **options):
+        data = read(cells, **options)
+        return {data.clock.moment(int(tick)).date() for tick in data.times}
+
+    april = {date(2011, 4, 3), date(2011, 4, 25)}
+    assert days(["03/04/2011"] * 3000 + ["25/04/2011"]) == april
+    assert days(["04/03/2011", "04/25/2011"]) == days([20110403, 20110425]) == april
+    assert days(["03/04/2011", "25/04/2011"], where="t LIKE '03%'") == {date(2011, 4, 3)}
+    assert days(["03/04/2011"], time_format="%m/%d/%Y") == {date(2011, 3, 4)}
+    with pytest.raises(DriftmineError, match="'03/04/2011'.*time_format='%d/%m/%Y' or '%m/%d/%Y'"):
+        days(["03/04/2011"], skip_bad=True)
+    with pytest.raises(DriftmineError, match="Row 2 has '04/25/2011'"):
+        days(["25/04/2011", "26/04/2011", "04/25/2011"])
+    with pytest.raises(DriftmineError, match="Row 1 has '04/25/2011'"):
+        days(["25/04/2011", "04/25/2011"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "tick"),
+    [
+        (0.3, {}, 300_000_000),
+        ("1700000000.123456789", {}, 1700000000123456789),
+        (1700000000123.5, {}, 1700000000123500000),
+        ("1970-01-01 00:00:01.123456789", {}, 1123456789),
+        ("1970-01-01 00:00:01.5", {"time_format": "%Y-%m-%d %H:%M:%S.%f"}, 1500000000),
+        ("00:00:02", {"time_format": "%H:%M:%S"}, 2 * 10**9),
+        (20110425, {"time_unit": "ms"}, 20110425 * 10**6),
+        (20111399, {}, 20111399 * 10**9),
+        ("1970-01-01 01:00", {"tz": "Europe/Berlin"}, 0),
+        (date(1970, 1, 1), {"tz": "Europe/Berlin"}, -3600 * 10**9),
+    ],
+)
+def test_ticks_are_exact(cell, options, tick):
+    assert read([cell], **options).times.tolist() == [tick]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2011-01-01", "9999-12-31"],
+        ["2011-01-01", "2011-02-30"],
+        ["2011-01-01", "11-02-03 x"],
+        ["2011-01-01", "5"],
+        ["25/04/2011", "25/04/211"],
+        [MOMENT * 1000, MOMENT, MOMENT * 1000],
+        [MOMENT, MOMENT * 1000, MOMENT],
+        [1.0, float("inf")],
+        [datetime(2011, 1, 1), datetime(1, 1, 1)],
+    ],
+)
+def test_what_is_no_time_is_a_bad_row(cells):
+    with pytest.raises(DriftmineError, match="Row 1 has"):
+        read(cells)
+
+
+def test_short_and_long_years_in_one_column():
+    assert seconds_of(read(["25/04/2011 14:05", "25/04/11 14:05"])) == [MOMENT] * 2
+
+
+def test_date_and_time_in_two_columns():
+    for day in ("2011-04-25", date(2011, 4, 25), datetime(2011, 4, 25)):
+        table = pl.DataFrame({"d": [day], "t": [time(14, 5)], "e": ["x"]})
+        assert seconds_of(event_data(table, event="e", time=["d", "t"])) == [MOMENT]
+
+
+def test_a_day_without_a_year_is_the_latest_such_day():
+    age = datetime.now(UTC).timestamp() - seconds_of(read(["Apr  5 14:05:00"]))[0]
+    assert -86_400 <= age <= 366 * 86_400
+
+
+def test_changes_of_clocks():
+    table = {"i": ["p", "q"], "t": ["2025-10-26 02:30+02:00", "2025-10-26 02:30+01:00"]}
+    assert baskets(table, item="i", time="t", bucket="1h", tz="Europe/Berlin") == [["p"], ["q"]]
+    cells = ["2025-03-30 02:30", "2025-10-26 02:30"]
+    with pytest.warns(DriftmineWarning, match="twice or never"):
+        data = read(cells, tz="Europe/Berlin")
+    assert data.times.tolist() == [data.clock.tick(cell, "start") for cell in cells]
+
+
+@pytest.mark.parametrize("stray", [9_999_999_999, 9 * 10**12, 10**18 * 9])
+def test_a_stream_skips_the_future_and_keeps_its_unit(stray):
+    with pytest.warns(DriftmineWarning, match="Skipped 3 bad rows"):
+        data = read([1, stray, stray, stray, 2], stream=True, skip_bad=True)
+    assert (seconds_of(data), data.clock.unit) == ([1, 2], "s")

@@ -1,0 +1,80 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from driftmine import DriftmineError, DriftmineWarning
+from tests.read.views import events
+
+TABLE = {
+    "e": ["a", "b", "c"],
+    "n": ["9", " 10", "-1.5"],
+    "m": ["10", "9", ""],
+    "code": ["007", "7", "7A"],
+    "Unit Price": ["2,5", "1.000,00", "0,125"],
+    "ok": ["TRUE", "false", ""],
+    "http": [{"status": 200}, {"status": 404}, {"status": 500}],
+    "day": ["2011-01-01", "2011-06-01", "2011-12-01"],
+    "at": [datetime(2011, month, 1, tzinfo=UTC) for month in (1, 6, 12)],
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("N>9", "b"),
+        ("n>-2 AND 9>=n", "ac"),
+        ("n BETWEEN 9 AND 10", "ab"),
+        ("9.5 BETWEEN n AND m", "a"),
+        ("n < m", "a"),
+        ("n * m = 90", "ab"),
+        ("ABS(n) < 2", "c"),
+        ("(n) > 9", "b"),
+        ("code = 7", "ab"),
+        ("code <> 7", "c"),
+        ("code NOT IN (7, 8)", "c"),
+        ("code = '7'", "b"),
+        ("code = 7 AND code LIKE '0%'", "a"),
+        ("LENGTH(code) > 1", "ac"),
+        ("CAST(n AS DOUBLE) > 0", "ab"),
+        ('"unit price" > 2', "ab"),
+        ("m IS NULL", "c"),
+        ("ok", "a"),
+        ("ok = false OR e = 'select'", "b"),
+        ("http.status >= 404", "bc"),
+        ("http.status = '404' OR http.status LIKE '5%'", "bc"),
+        ("day >= '2011-06-01'", "bc"),
+        ("\"at\" >= '2011-06-01'", "bc"),
+        ("\"at\" BETWEEN '2011-01-01' AND '2011-06-01 00:00'", "ab"),
+        ('EXTRACT(month FROM "at") = 6', "b"),
+        ("1 = 1", "abc"),
+    ],
+)
+def test_conditions(where, kept):
+    assert events(TABLE, event="e", where=where) == list(kept)
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("n >", "must be a SQL condition"),
+        ("n + 1", "neither true nor false"),
+        ("e = France", "where names 'France'"),
+        ("e IN (SELECT e FROM read_csv('other.csv'))", "may not hold a query"),
+        ("e IN (/**/ select 1)", "may not hold a query"),
+        ("EXISTS (FROM read_csv('other.csv'))", "may not hold a query"),
+    ],
+)
+def test_bad_conditions(where, message):
+    with pytest.raises(DriftmineError, match=message):
+        events(TABLE, event="e", where=where)
+
+
+def test_cells_that_are_no_plain_numbers():
+    with pytest.warns(DriftmineWarning, match="'7A' do not pass"):
+        assert events(TABLE, event="e", where="code > 0") == ["a", "b"]
+    with pytest.raises(DriftmineError, match="'1,234'.*decimals or thousands"):
+        events({"e": ["a", "b"], "n": ["1,234", "5"]}, event="e", where="n > 2")
+
+
+def test_a_row_that_is_filtered_out_is_not_bad():
+    assert events(TABLE, event="e", by="m", where="e <> 'c'") == ["a", "b"]
