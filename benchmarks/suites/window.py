@@ -41,7 +41,7 @@ def seconds(call: Callable[[], object]) -> float:
 def updates() -> Iterator[Row]:
     for kinds in (20, 1000):
         events = np.random.default_rng(0).integers(kinds, size=20_000_000)
-        for batch in (len(events), 1_000_000, 20_000):
+        for batch in (len(events), 5_000_000, 1_000_000, 20_000):
             batches = np.split(events, len(events) // batch)
             peer, _ = best_of(lambda batches=batches: [np.bincount(b) for b in batches], 3)
             for size in SIZES:

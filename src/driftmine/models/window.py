@@ -1,5 +1,6 @@
 """The recent end of a stream of events that never ends."""
 
+import os
 import time as wall
 from dataclasses import asdict, replace
 from typing import Any, Unpack, get_args
@@ -130,8 +131,8 @@ class EventWindow(EventQueries, Durable):
         intake = self._intake
         if isinstance(source, EventQueries):
             check_names(given, ["skip_bad"])
-            return _without_future(source._data, bool(given.get("skip_bad"))), intake.reading
-        if "event" not in given and not isinstance(source, np.ndarray):
+            return _without_future(source._data, bool(given.get("skip_bad"))), Reading()
+        if "event" not in given and not _is_bare_events(source):
             given = intake.reading.options() | given
         reading = Reading.parse(given)
         return read_events(
@@ -153,7 +154,15 @@ class EventWindow(EventQueries, Durable):
 
 def _is_integer_array(source: Any) -> bool:
     is_array = type(source) is np.ndarray and source.ndim == 1 and len(source) > 0
-    return is_array and source.dtype.kind in "iu"
+    return is_array and source.dtype.kind in "iu" and source.dtype.isnative
+
+
+def _is_bare_events(source: Any) -> bool:
+    """Whether a source has no columns, so that remembered options cannot be meant for it."""
+    if isinstance(source, list | tuple) and source:
+        first = source[0]
+        return not os.path.isfile(first) if isinstance(first, str) else np.isscalar(first)  # noqa: PTH113
+    return isinstance(source, np.ndarray) and source.dtype.names is None
 
 
 def _without_future(data: EventData, skip_bad: bool) -> EventData:

@@ -10,7 +10,7 @@ import polars as pl
 from driftmine.core.arrays import Codes, Ints, nest, offsets_of, plain
 from driftmine.core.data import EventData
 from driftmine.core.errors import DriftmineError, option
-from driftmine.core.jit import kernel
+from driftmine.core.jit import lean_kernel
 from driftmine.core.query import ITEMS_PER_PATTERN, Query, WhenOptions
 
 FIRST_LOOK = 20  # levels, where neither a threshold nor `top` is given
@@ -51,7 +51,7 @@ def base(data: EventData, query: Query, tolerance: int) -> pl.DataFrame:
     return pl.DataFrame([events, pl.Series("count", levels[::-1], pl.Int64)])
 
 
-@kernel
+@lean_kernel
 def _deal(codes: Codes, seen: Ints, lowest: int, stride: int, ends: Ints, episodes: Codes) -> None:
     """Append each event to every level up to its number. `ends` is where each level has got to."""
     for code in codes:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import plain
 from driftmine.core.clock import Clock
 from driftmine.read import Reading
 from driftmine.store import Contents, Part, new_name
@@ -119,14 +118,14 @@ def _part(rows: Rows) -> Part:
     part = {"gaps": pl.Series(np.diff(rows.times, prepend=0))}
     for name, values in zip(("event", "key"), rows[1:], strict=True):
         if isinstance(values, Values):
-            codes, labels = values.dense()
-            part |= {name: pl.Series(codes), f"{name}_labels": labels.to_frame().to_struct()}
+            labels = values.labels.to_frame().to_struct()
+            part |= {name: pl.Series(values.codes), f"{name}_labels": labels}
     return part
 
 
 def _rows(part: Part) -> Rows:
     columns = (
-        Values(plain(part[name], np.int32), part[f"{name}_labels"].struct.unnest().to_series())
+        Values(part[f"{name}_labels"].struct.unnest().to_series(), part[name].to_numpy())
         for name in ("event", "key")
         if name in part
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from driftmine.core.arrays import Codes, Ints
 from driftmine.core.clock import LAST_TICK
-from driftmine.core.jit import helper, inline, kernel
+from driftmine.core.jit import helper, inline, lean_kernel
 from driftmine.episodes.spelling import stable_order
 from driftmine.episodes.steps import Span
 from driftmine.window.queues import FRONT, rows_before
@@ -57,7 +57,7 @@ class Excerpts:
         left = ring.coded(slice(mark.first, ring.first))
         came = ring.coded(slice(mark.stop, ring.end))
         changed = Coded.concat([*mark.moved, came])
-        early, late = np.unique(left.keys), np.unique(changed.keys)
+        early, late = _distinct(left.keys), _distinct(changed.keys)
         ends = [left.times.max(initial=-LAST_TICK), changed.times.min(initial=LAST_TICK)]
         rows, times = np.repeat([[ring.first, mark.stop], ends], [len(early), len(late)], axis=1)
         if not reach.ties_are_steps:  # then no changed row is in an unchanged step
@@ -67,7 +67,7 @@ class Excerpts:
 
     def _near(self, anchors: _Anchors, reach: _Reach, stop: int) -> Coded:
         ring, order = self._ring, stable_order(anchors.keys.astype(np.int64))
-        bounds, pool = np.empty((0, 3), np.int64), np.empty(0, np.int32)
+        bounds, pool = np.empty((0, 4), np.int64), np.empty(0, np.int32)
         if ring.keys is not None:
             bounds, pool = ring.keys.queues.bounds, ring.keys.queues.pool
         tracks = _Tracks(ring.times, bounds, pool, ring.first, stop)
@@ -76,7 +76,12 @@ class Excerpts:
         return ring.coded(rows[: _gather(tracks, by_key, reach, rows)])
 
 
-@kernel
+def _distinct(keys: Codes) -> Codes:
+    ascending = np.sort(keys)
+    return np.extract(np.diff(ascending, prepend=-1), ascending)
+
+
+@lean_kernel
 def _gather(tracks: _Tracks, anchors: _Anchors, reach: _Reach, rows: Ints) -> int:
     """Anchors come by key and row. Each goes back to where the last stopped, and on to the next."""
     size = done = 0

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from driftmine.core.clock import DAY, LAST_TICK, Clock
@@ -25,7 +26,7 @@ class Intake:
 
     def __init__(self, size: Size, ties: Ties | None, tz: str | None) -> None:
         self.size, self.ties, self.tz = size, ties, tz
-        self.reading = Reading()  # the options last used
+        self.reading = Reading()  # the last options that named columns
         self.position = 0  # of the next event, where there are no times
         self.late = self.bad_rows = 0
         self._recent: Recent | None = None
@@ -33,14 +34,12 @@ class Intake:
         self._ticker: Ticker | None = None
         self._ceiling = 0  # a day past the wall clock, when it was last looked at
         self._expected: tuple[bool, int] | None = None  # whether timed, and the key's columns
-        self._events: list[Any] = []
-        self._ticks: list[int] = []
-        self._keys: list[Any] = []
+        self._queue: list[Any] = []  # an event, its tick and its key, and so on
 
     @property
     def recent(self) -> Recent | None:
         """All that the window holds; `None` until it has had an event."""
-        if self._events:
+        if self._queue:
             self._flush()
         return self._recent
 
@@ -52,32 +51,39 @@ class Intake:
 
     def add(self, event: Any, time: Any, key: Any) -> None:
         """Queue one event."""
-        if type(event) is not int:
+        kind = type(event)
+        if not (kind is int or (kind is str and event.isascii() and event.strip())):
             event = label(event, "event")
-        key_columns = 0 if key is None else 1
-        if type(key) is tuple and len(key) > 1:
-            key, key_columns = tuple(label(part, "key") for part in key), len(key)
-        elif key_columns and type(key) is not int:
+        kind, key_columns = type(key), 1
+        if key is None:
+            key_columns = 0
+        elif kind is tuple and len(key) > 1:
+            key, key_columns = tuple([label(part, "key") for part in key]), len(key)
+        elif not (kind is int or (kind is str and key.isascii() and key.strip())):
             key = label(key, "key")
         if (time is not None, key_columns) != self._expected:
             self._add_first(event, time, key, key_columns)
             return
         if time is None:
             tick = self.position
-            self.position += 1
-        elif not self._admits(tick := (self._ticker or self._new_ticker()).tick(time), time):
-            return
-        self._events.append(event)
-        self._ticks.append(tick)
-        self._keys.append(key)
-        if len(self._events) == _QUEUE_LENGTH:
+            self.position = tick + 1
+        else:
+            tick = (self._ticker or self._new_ticker()).tick(time)
+            if self._newest <= tick <= self._ceiling:
+                self._newest = tick
+            elif not self._admits(tick, time):
+                return
+        self._queue += event, tick, key
+        if len(self._queue) == 3 * _QUEUE_LENGTH:
             self._flush()
 
     def take_integers(self, events: NDArray[Any]) -> None:
         """Take in events that have no times or keys."""
         most = self.size.last_events or len(events)
         end = self.position + len(events)
-        rows = Rows(np.arange(max(self.position, end - most), end), Values(events[-most:]))
+        rows = Rows(
+            np.arange(max(self.position, end - most), end), Values(pl.Series(events[-most:]))
+        )
         self._fitting(_SEQUENCE, rows).take(rows)
         self.position = end
 
@@ -86,8 +92,8 @@ class Intake:
         late = 0
         if len(data):
             times = data.times if data.clock.timed else data.times + self.position
-            keys = None if data.key_codes is None else Values(data.key_codes, data.keys)
-            rows = Rows(times, Values(data.codes, data.labels), keys)
+            keys = None if data.keys is None else Values(data.keys, data.key_codes)
+            rows = Rows(times, Values(data.labels, data.codes), keys)
             recent = self._fitting(Shape.of(data), rows, reading.ties)
             if not data.clock.timed:
                 self.position = int(times[-1]) + 1
@@ -96,7 +102,8 @@ class Intake:
             if late < len(data):
                 recent.take(rows.cut(slice(late, None)))
             self.hold(recent)
-        self.reading = reading
+        if reading.named:
+            self.reading = replace(reading, skip_bad=False)
         self.late += late
         self.bad_rows += data.bad_rows
         return late
@@ -123,7 +130,7 @@ class Intake:
         tick, clock = 0, Clock()
         if time is not None:
             tick, clock = read_time(time, replace(self.reading, tz=self.reading.tz or self.tz))
-        rows = _rows([event], [tick], [key])
+        rows = _rows([event, tick, key])
         shape = Shape(clock, "simultaneous" if clock.timed else "ordered", key_columns)
         recent = self._fitting(shape, rows)
         recent.take(rows)
@@ -138,15 +145,14 @@ class Intake:
     def _admits(self, tick: int, time: Any) -> bool:
         """Whether an event is in time. One that is far in the future is refused."""
         if tick >= self._newest:
+            self._ceiling = wall.time_ns() + DAY
             if tick > self._ceiling:
-                self._ceiling = wall.time_ns() + DAY
-                if tick > self._ceiling:
-                    raise DriftmineError(f"The time {quote(time)} is over a day in the future.")
+                raise DriftmineError(f"The time {quote(time)} is over a day in the future.")
             self._newest = tick
             return True
         assert self._recent is not None
-        if tick < self._recent.horizon(self._newest, len(self._events)):
-            if self.size.last_events and self._events:
+        if tick < self._recent.horizon(self._newest, len(self._queue) // 3):
+            if self.size.last_events and self._queue:
                 self._flush()
                 return self._admits(tick, time)
             self.late += 1
@@ -156,13 +162,12 @@ class Intake:
 
     def _flush(self) -> None:
         assert self._recent is not None
-        rows = _rows(self._events, self._ticks, self._keys)
-        self._recent.take(rows)
-        self._events, self._ticks, self._keys = [], [], []
+        self._recent.take(_rows(self._queue))
+        self._queue = []
 
 
-def _rows(events: list[Any], ticks: list[int], keys: list[Any]) -> Rows:
-    times = np.array(ticks, np.int64)
+def _rows(queue: list[Any]) -> Rows:
+    times = np.array(queue[1::3], np.int64)
     order = times.argsort(kind="stable")
-    key_column = None if keys[0] is None else column(keys, "key")[order]
-    return Rows(times[order], column(events, "event")[order], key_column)
+    keys = None if queue[2] is None else Values(column(queue[2::3], "key"), order)
+    return Rows(times[order], Values(column(queue[::3], "event"), order), keys)

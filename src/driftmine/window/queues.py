@@ -8,12 +8,13 @@ lengths are the paper's table FR. Neither of its two procedures needs a loop ove
 import numpy as np
 
 from driftmine.core.arrays import Codes, Ints
-from driftmine.core.jit import inline, kernel
+from driftmine.core.jit import inline, lean_kernel, prefetch
 
-FRONT, BACK, LIMIT = range(3)  # a queue is pool[FRONT:BACK], and has room up to LIMIT
+# A queue is pool[FRONT:BACK], and has room up to LIMIT. COMING is 0 between calls.
+FRONT, BACK, LIMIT, COMING = range(4)
 
-# A full queue of n rows moves to 2n + 1 fresh places, which take n + 1 more rows to fill. So a
-# row pays for two places that its queue has left behind, and two that it still has.
+# A queue that outgrows its room moves to twice the places that it needs. So a row pays for two
+# places that its queue has left behind, and two that it still has.
 PLACES_PER_ROW = 4
 
 
@@ -21,7 +22,7 @@ class Queues:
     """A queue of ascending rows for each code, for rows below a fixed capacity."""
 
     def __init__(self, capacity: int) -> None:
-        self.bounds = np.zeros((0, 3), np.int64)
+        self.bounds = np.zeros((0, 4), np.int64)
         self.pool = np.empty(PLACES_PER_ROW * capacity, np.int32)
         self._used = 0
 
@@ -31,14 +32,23 @@ class Queues:
 
     def rows(self, codes: Codes) -> Ints:
         """The rows that hold any of these codes, ascending."""
-        queues = [self.pool[front:back] for front, back, _ in self.bounds[codes]]
+        queues = [self.pool[front:back] for front, back, *_ in self.bounds[codes]]
         return np.sort(np.concatenate(queues)).astype(np.int64)
 
     def push(self, codes: Codes, row: int, kinds: int) -> None:
         """Take in the codes of the rows from `row` on, all of them below `kinds`."""
         if kinds > len(self.bounds):
-            self.bounds = np.concatenate([self.bounds, np.zeros((kinds, 3), np.int64)])
-        self._used = gfe_b_update(self.bounds, self.pool, self._used, codes, row)
+            self.bounds = np.concatenate([self.bounds, np.zeros((kinds, 4), np.int64)])
+        met = np.empty(min(kinds, len(codes)) + 1, np.int32)
+        self._used = _make_room(self.bounds, self.pool, self._used, codes, met)
+        gfe_b_update(self.bounds, self.pool, codes, row)
+
+    def repacked(self, codes: Ints, shift: int, capacity: int) -> "Queues":
+        """The queues of these codes, as codes from 0 on, with `shift` taken from every row."""
+        queues = Queues(capacity)
+        queues.bounds = self.bounds[codes]
+        queues._used = _repack(queues.bounds, self.pool, queues.pool, shift)
+        return queues
 
     def pop_oldest(self, codes: Codes) -> None:
         """Let go of the oldest rows, which hold these codes."""
@@ -55,38 +65,27 @@ class Queues:
         return counts
 
 
-@kernel
-def gfe_b_update(bounds: Ints, pool: Codes, used: int, arrived: Codes, row: int) -> int:
-    """Procedure 1. An event that makes its queue `n` long joins the end of each MF_i up to `n`.
-
-    Returns how much of the pool is used.
-    """
-    for event in arrived:
+@lean_kernel
+def gfe_b_update(bounds: Ints, pool: Codes, arrived: Codes, row: int) -> None:
+    """Procedure 1. An event that makes its queue `n` long joins the end of each MF_i up to `n`."""
+    for event in arrived.view(np.uint32):
         back = bounds[event, BACK]
-        if back == bounds[event, LIMIT]:
-            front = bounds[event, FRONT]
-            length = back - front
-            for i in range(length):
-                pool[used + i] = pool[front + i]
-            bounds[event, FRONT], back = used, used + length
-            bounds[event, LIMIT] = used = back + length + 1
-        pool[back] = row
-        bounds[event, BACK] = back + 1
+        pool[np.uint64(back)], bounds[event, BACK] = row, back + 1
+        prefetch(pool, back + 16)
         row += 1
-    return used
 
 
-@kernel
+@lean_kernel
 def rfe_b_deduction(bounds: Ints, deleted: Codes) -> None:
     """Procedure 2. All of a kind move up their queue, so each MF_i loses its first of that kind.
 
     That is the E-delete of Theorem 4.2.
     """
-    for event in deleted:
+    for event in deleted.view(np.uint32):
         bounds[event, FRONT] += 1
 
 
-@kernel
+@lean_kernel
 def _total_frequencies(
     bounds: Ints, pool: Codes, offsets: Ints, codes: Codes, counts: Ints
 ) -> None:
@@ -100,6 +99,43 @@ def _total_frequencies(
                 break
             row = pool[bounds[codes[i], FRONT] + heads - 1]
         counts[episode] = least
+
+
+@lean_kernel
+def _make_room(bounds: Ints, pool: Codes, used: int, arriving: Codes, met: Codes) -> int:
+    """Move each queue that some arrivals would overflow. Returns how much of the pool is used."""
+    kinds = 0
+    for event in arriving.view(np.uint32):
+        if bounds[event, COMING] == 0:
+            met[kinds] = event
+            kinds += 1
+        bounds[event, COMING] += 1
+    for event in met[:kinds]:
+        queue = bounds[event]
+        if queue[BACK] + queue[COMING] > queue[LIMIT]:
+            used = _move(queue, pool, pool[used:], used, 2, 0)
+        queue[COMING] = 0
+    return used
+
+
+@lean_kernel
+def _repack(bounds: Ints, old: Codes, new: Codes, shift: int) -> int:
+    """Each queue gets room to last until the next repacking, if its share of the rows holds."""
+    used = 0
+    for queue in bounds:
+        used = _move(queue, old, new[used:], used, 3, shift)
+    return used
+
+
+@inline
+def _move(queue: Ints, pool: Codes, into: Codes, start: int, spread: int, shift: int) -> int:
+    """Move a queue to `start`, with `spread` times the places that it needs. Returns their end."""
+    rows = pool[queue[FRONT] : queue[BACK]]
+    for index in range(len(rows)):
+        into[index] = rows[index] - shift
+    queue[FRONT], queue[BACK] = start, start + len(rows)
+    queue[LIMIT] = start + spread * (len(rows) + queue[COMING])
+    return int(queue[LIMIT])
 
 
 @inline

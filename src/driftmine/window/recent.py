@@ -91,15 +91,15 @@ class Recent:
         return self.ring.keys is None and self.tied_at < self.extent.start
 
     def data(self) -> EventData:
-        """The rows held, not copied. The dictionaries may also have labels that have left."""
+        """A copy of the rows held. The dictionaries may also have labels that have left."""
         ring, keys = self.ring, self.ring.keys
         return EventData(
-            ring.events.codes[ring.held],
+            ring.events.codes[ring.held].copy(),
             ring.events.dictionary.labels(),
-            ring.times[ring.held],
+            ring.times[ring.held].copy(),
             self.shape.clock,
             self.shape.ties,
-            None if keys is None else keys.codes[ring.held],
+            None if keys is None else keys.codes[ring.held].copy(),
             None if keys is None else keys.dictionary.labels(),
         )
 
@@ -108,7 +108,9 @@ class Recent:
 
         With none pending, any earlier event is too late.
         """
-        if self._duration is not None:
+        if self._duration is not None and not self._duration.months:
+            return newest - self._duration.ticks + 1
+        if self._duration is not None:  # a month back from a later time may be an earlier one
             return max(self.start, self.shape.clock.before(newest, self._duration) + 1)
         assert self._most is not None
         leaving = len(self.ring) + pending - self._most
@@ -121,11 +123,12 @@ class Recent:
         ring = self.ring
         if self._most is None:
             newest = max(int(rows.times[-1]), self.extent.end - 1 if len(ring) else -LAST_TICK)
-            self.start = self.horizon(newest)
+            self.start = max(self.horizon(newest), -LAST_TICK)
             rows = rows.cut(slice(rows.times.searchsorted(self.start), None))
             ring.slide(ring.place(self.start - 1), rows)
         else:
-            rows = rows.cut(slice(-self._most, None))
+            if len(rows.times) > self._most:
+                rows = rows.cut(slice(-self._most, None))
             excess = len(ring) + len(rows.times) - self._most
             ring.slide(min(max(excess, 0), ring.place(rows.times[0])), rows)
             if len(ring) > self._most:

@@ -70,28 +70,29 @@ class Column:
         self.queues.push(codes, row, len(self.dictionary))
 
     def repack(self, rows: slice, capacity: int) -> None:
-        """Keep only these rows, at the start of a new buffer."""
-        codes = self.codes[rows]
-        if len(self.dictionary) > _SPARE:
-            is_held = np.bincount(codes, minlength=len(self.dictionary)) > 0
-            if 2 * np.count_nonzero(is_held) < len(is_held):
-                self.dictionary = Dictionary(self.dictionary.labels(np.flatnonzero(is_held)))
-                codes = (np.cumsum(is_held, dtype=np.int32) - 1)[codes]
-        self.codes, self.queues = np.empty(capacity, np.int32), Queues(capacity)
-        self.put(0, codes)
+        """Move the rows held to the start of a new buffer."""
+        codes, kept = self.codes[rows], np.arange(len(self.dictionary))
+        if len(kept) > _SPARE:
+            is_held = self.queues.lengths(slice(len(kept))) > 0
+            if 2 * np.count_nonzero(is_held) < len(kept):
+                kept, codes = kept[is_held], (np.cumsum(is_held, dtype=np.int32) - 1)[codes]
+                self.dictionary = Dictionary(self.dictionary.labels(kept))
+        self.queues = self.queues.repacked(kept, rows.start, capacity)
+        self.codes = np.empty(capacity, np.int32)
+        self.codes[: len(codes)] = codes
 
     def values(self, rows: slice) -> Values:
         """A copy of these rows, with a dictionary of their own."""
         used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Values(codes.astype(np.int32), self.dictionary.labels(used))
+        return Values(self.dictionary.labels(used), codes.astype(np.int32))
 
 
 class Ring:
     """Holds rows `first` to `end` of its buffers. Row 0 is row `origin` of the whole stream."""
 
     def __init__(self, like: Rows, origin: int = 0) -> None:
-        self.events = Column(like.events[:0].dense()[1])
-        self.keys = None if like.keys is None else Column(like.keys[:0].dense()[1])
+        self.events = Column(like.events.labels)
+        self.keys = None if like.keys is None else Column(like.keys.labels)
         self.times = np.empty(0, np.int64)
         self.origin, self.first, self.end = origin, 0, 0
         self.settled = origin  # no row of the stream before this one has changed since it was set
@@ -124,7 +125,7 @@ class Ring:
     def make_room_for_marks(self) -> None:
         """Repack now if it is due soon."""
         if len(self.times) - self.end < len(self) // 2:
-            self._repack(len(self), 2 * len(self) + _SPARE)
+            self._repack(2 * len(self) + _SPARE)
 
     def changes(self, mark: Mark) -> float:
         """How many rows have left, come or moved since a mark; infinite if it has lapsed."""
@@ -141,7 +142,8 @@ class Ring:
     def slide(self, leaving: int, new: Rows) -> None:
         """Drop the `leaving` oldest rows, and merge in new ones, each after those of its time."""
         count = len(new.times)
-        self._make_room(leaving, count)
+        self.expire(leaving)
+        self._make_room(count)
         start = self.first + self.place(new.times[0]) if count else self.end
         columns = [
             column.dictionary.encode(values)
@@ -181,21 +183,15 @@ class Ring:
         self.end = start
         self.settled = min(self.settled, self.origin + start)
 
-    def _make_room(self, leaving: int, arriving: int) -> None:
-        """Expire rows, and leave room for two such batches, so that large ones do the repacking."""
-        staying = len(self) - leaving
-        capacity = 2 * (staying + arriving) + _SPARE
-        if (
-            self.end + 2 * arriving <= len(self.times) <= 4 * capacity
-            and leaving <= staying + _SPARE
-        ):
-            self.expire(leaving)
-        else:
-            self._repack(staying, capacity)
+    def _make_room(self, arriving: int) -> None:
+        """Leave room for two such batches, so that large ones do the repacking, not small ones."""
+        capacity = 2 * (len(self) + arriving) + _SPARE
+        if not self.end + 2 * arriving <= len(self.times) <= 4 * capacity:
+            self._repack(capacity)
 
-    def _repack(self, staying: int, capacity: int) -> None:
+    def _repack(self, capacity: int) -> None:
         self._marks.clear()
-        rows = slice(self.end - staying, self.end)
+        rows, staying = self.held, len(self)
         for column in self.columns:
             column.repack(rows, capacity)
         times, self.times = self.times[rows], np.empty(capacity, np.int64)

@@ -3,18 +3,18 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from driftmine.core.clock import LAST_TICK, TICKS, Clock
+from driftmine.core.clock import LAST_TICK, SECOND, TICKS, Clock
 from driftmine.core.errors import DriftmineError, quote
-from driftmine.core.labels import encode, from_values
+from driftmine.core.labels import from_values
 from driftmine.core.query import is_number
 from driftmine.read import Reading, read_events
-from driftmine.window.dictionary import Values
 
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
@@ -24,31 +24,27 @@ _MICROSECOND = timedelta(microseconds=1)
 def label(value: Any, what: str) -> Any:
     """An event or a key as a reader would keep it."""
     kept = value.item() if isinstance(value, np.generic) else value
-    if type(kept) is int:
-        return kept
     if isinstance(kept, str):
-        if kept := kept.strip():
-            return kept if kept.isascii() else kept.encode(errors="replace").decode()
-    elif (isinstance(kept, float) and kept == kept) or not from_values([kept]).has_nulls():
+        if kept.strip():
+            return kept.encode(errors="replace").decode()
+    elif (isinstance(kept, int | float) and kept == kept) or not from_values([kept]).has_nulls():
         return kept
     raise DriftmineError(f"The {what} is missing: it is {quote(value)}.")
 
 
-def column(labels: list[Any], name: str) -> Values:
+def column(labels: list[Any], name: str) -> pl.Series:
     """Labels, or tuples of them, as a column."""
-    if type(labels[0]) is tuple:
-        fields = [_series(list(field)) for field in zip(*labels, strict=True)]
-        named = {f"{name}_{number}": field for number, field in enumerate(fields, 1)}
-        return Values(*encode(pl.DataFrame(named).to_struct(name)))
-    series = _series(labels).alias(name)
-    return Values(series.to_numpy()) if series.dtype == pl.Int64 else Values(*encode(series))
+    if type(labels[0]) is not tuple:
+        return _series(labels).alias(name)
+    fields = enumerate(zip(*labels, strict=True), 1)
+    return pl.DataFrame({f"{name}_{i}": _series(list(f)) for i, f in fields}).to_struct(name)
 
 
 def _series(labels: list[Any]) -> pl.Series:
     types = set(map(type, labels))
-    if types == {str} or (types == {int} and max(max(labels), -min(labels)) < 2**63):
-        return pl.Series(labels)
-    return from_values(labels)
+    is_plain = types == {str} or (types == {int} and max(max(labels), -min(labels)) < 2**63)
+    series = pl.Series(labels) if is_plain else from_values(labels)
+    return series.str.strip_chars() if series.dtype == pl.String else series
 
 
 def read_time(time: Any, reading: Reading) -> tuple[int, Clock]:
@@ -75,9 +71,15 @@ class Ticker:
     def tick(self, time: Any) -> int:
         """As `read_time`. A number is in the unit of the window's first times."""
         kind = type(time)
+        if kind is float and self._per_unit == SECOND and 0 <= time < 2**32:
+            microseconds = round(time * 1e6)  # a float means its shortest decimal spelling
+            if microseconds / 1e6 == time:
+                return int(microseconds * 1000)
+            whole, step = int(time), 100 if time >= 2**29 else 1
+            return int(whole * SECOND + round((time - whole) * 1e9 / step) * step)
         if kind is int or kind is float:
             if self._per_unit and abs(ticks := time * self._per_unit) < LAST_TICK:
-                return int(ticks) if kind is int else _rounded(time, self._per_unit)
+                return int(ticks if kind is int else Decimal(repr(time)) * self._per_unit)
         elif kind is datetime:
             if time.tzinfo is None and self._zone is not None:
                 time = time.replace(tzinfo=self._zone)
@@ -91,7 +93,3 @@ class Ticker:
                 if not time[26:27].isdigit():  # a datetime would lose the nanoseconds
                     return self.tick(datetime.fromisoformat(time))
         return read_time(time, self._reading)[0]
-
-
-def _rounded(time: float, per_unit: int) -> int:
-    return round(time * per_unit)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmine.core.arrays import Codes, Ints
-from driftmine.core.jit import inline, kernel
+from driftmine.core.jit import inline, lean_kernel, prefetch
 from driftmine.core.work import progress
 from driftmine.episodes.steps import Layout, Span, Steps
-from driftmine.window.tree import ROOT, Records, Tables, Tree, claim_cell, make_room
+from driftmine.window.tree import ROOT, Records, Tables, Tree, claim_cell, home_slot, make_room
 
 Signs = NDArray[np.int8]
 
@@ -58,7 +58,7 @@ def tally(tree: Tree, nodes: Ints, steps: Steps, signs: Signs, span: Span, forwa
         forward,
         _modes(tree, nodes),
         visits=np.empty(len(tree), _VISIT),
-        entries=np.empty(3 * places + 1, _ENTRY),
+        entries=np.empty(8 * places + 1, _ENTRY),
         scanned=np.empty(2 * places, _ENTRY),
         tokens=np.empty(2 * places, np.uint32),
         extensions=np.zeros(tokens, _EXTENSION),
@@ -69,7 +69,7 @@ def tally(tree: Tree, nodes: Ints, steps: Steps, signs: Signs, span: Span, forwa
         progress("Counting", 0, None)
         tree.reserve(6 * tokens + 2**16)
         if job.visits[waiting - 1]["free"] + 2 * places > len(job.entries):
-            job = job._replace(entries=np.concatenate([job.entries, job.entries]))
+            job = job._replace(entries=np.tile(job.entries.view(np.uint32), 2).view(_ENTRY))
         waiting = _walk(tree.tables, job, waiting)
 
 
@@ -83,7 +83,7 @@ def _modes(tree: Tree, nodes: Ints) -> NDArray[np.uint8]:
     return modes
 
 
-@kernel
+@lean_kernel
 def _walk(tables: Tables, job: _Job, waiting: int) -> int:
     """Make visits until an array may be full, or for a while. Returns how many still wait."""
     budget = _PLACES_PER_CALL
@@ -163,6 +163,8 @@ def _record(tables: Tables, job: _Job, top: int, met: int) -> int:
     node, free, is_first_step = tables.nodes[visit.node], visit.free, visit.is_first_step
     counting = job.modes[visit.node] == COUNT
     make_room(tables, node, met)
+    for index in range(met):
+        prefetch(tables.cells, node.start + home_slot(node, job.met[index]))
     for index in range(met):
         token = job.met[index]
         extension, cell = job.extensions[token], tables.cells[claim_cell(tables.cells, node, token)]

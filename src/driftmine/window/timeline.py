@@ -8,7 +8,7 @@ import polars as pl
 
 from driftmine.core.arrays import Codes, Floats, Ints
 from driftmine.core.clock import Clock, Interval
-from driftmine.core.labels import MISSING, converted, lookup_or_warn
+from driftmine.core.labels import MISSING, lookup_or_warn
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.core.timeline import View
@@ -48,7 +48,7 @@ class WindowTimeline:
     def find(self, labels: pl.Series) -> Codes:
         """The codes of some labels; `MISSING` for one that no row holds."""
         events = self.recent.ring.events
-        codes = events.dictionary.find(converted(labels, events.dictionary.dtype))
+        codes = events.dictionary.find(labels)
         codes[events.queues.lengths(codes) == 0] = MISSING
         return codes
 
@@ -57,7 +57,7 @@ class WindowTimeline:
         if (unseen := self.find(labels) == MISSING).any():
             ring = self.recent.ring
             newest = ring.events.values(slice(max(ring.first, ring.end - _SUGGESTIONS), ring.end))
-            lookup_or_warn(newest.dense()[1], labels.filter(unseen))
+            lookup_or_warn(newest.labels, labels.filter(unseen))
 
 
 class WholeView:

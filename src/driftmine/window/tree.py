@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmine.core.arrays import Codes, Ints, offsets_of
-from driftmine.core.jit import helper, inline, kernel
+from driftmine.core.jit import helper, inline, lean_kernel
 from driftmine.episodes.spelling import Spelled
 
 Records = NDArray[Any]
@@ -96,12 +96,17 @@ class Tree:
 
 
 @inline
+def home_slot(node: Any, token: int) -> int:
+    """Where in a node's table the search for an extension starts."""
+    return (token * 0x9E3779B1 >> 15) & (node.size - 1)  # type: ignore[no-any-return]
+
+
+@inline
 def find_cell(cells: Records, node: Any, token: int) -> int:
     """The cell of a node's extension, or else the free one where it belongs."""
-    mask = node.size - 1
-    slot = (token * 0x9E3779B1 >> 15) & mask
+    slot = home_slot(node, token)
     while cells[node.start + slot].key not in (token + 1, 0):
-        slot = (slot + 1) & mask
+        slot = (slot + 1) & (node.size - 1)
     return node.start + slot  # type: ignore[no-any-return]
 
 
@@ -129,7 +134,7 @@ def make_room(tables: Tables, node: Any, more: int) -> None:
             tables.cells[find_cell(tables.cells, node, cell.key - 1)] = cell
 
 
-@kernel
+@lean_kernel
 def _insert(tables: Tables, size: int, episodes: Spelled) -> None:
     for row in range(len(episodes.offsets) - 1):
         parent = ROOT
@@ -146,14 +151,14 @@ def _insert(tables: Tables, size: int, episodes: Spelled) -> None:
             parent = cell.child
 
 
-@kernel
+@lean_kernel
 def _score(nodes: Records, scores: Ints) -> None:
     scores[ROOT] = 2**62
     for index in range(1, len(nodes)):
         scores[index] = min(scores[nodes[index].parent], nodes[index].count)
 
 
-@kernel
+@lean_kernel
 def _search_border(tables: Tables, suspects: Ints, bar: int, parents: Codes, tokens: Codes) -> int:
     """List the border cells that reach `bar`, and make each suspect's `highest` exact."""
     found = 0
