@@ -31,6 +31,7 @@ SAVED = {
     "sep line": "sep=;\n" + TILL.replace(",", ";"),
     "empty rows": TILL.replace("\n", "\n\n,,\n , , \n"),
     "padded": TILL.replace(",", " , ").replace("\n2", "\n\0 2"),
+    "no-break space": TILL.replace(" tea", "\xa0tea"),
     "header case": TILL.replace("id,item", " ID ,Item"),
     "quoted": "".join(f'"{line}"\n'.replace(",", '","') for line in TILL.splitlines()),
     "space before quote": TILL.replace(",bun", ', "bun"'),

@@ -35,6 +35,12 @@ def test_tables_of_any_library(make):
     assert baskets(make({"a": [True, False], "b": [1, 1]})) == [["a", "b"], ["b"]]
 
 
+def test_baskets_remember_the_order_in_which_they_came():
+    for grouping in ({"basket": "t"}, {"item_sep": ","}):
+        data = basket_data(LONG, item="item", time="t", **grouping)
+        assert np.take(seconds_of(data), np.argsort(data.arrival)).tolist() == LONG["t"]
+
+
 def test_what_pandas_can_hold():
     table = pd.DataFrame(
         {

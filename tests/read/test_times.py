@@ -105,6 +105,12 @@ def test_short_and_long_years_in_one_column():
     assert seconds_of(read(["25/04/2011 14:05", "25/04/11 14:05"])) == [MOMENT] * 2
 
 
+def test_days_as_a_spreadsheet_counts_them():
+    table = {"e": ["x"], "Date": ["40658.586806"], "t": ["40658"]}
+    assert seconds_of(event_data(table, event="e", time="date")) == [MOMENT]
+    assert seconds_of(event_data(table, event="e", time="t")) == [40658]
+
+
 def test_date_and_time_in_two_columns():
     for day in ("2011-04-25", date(2011, 4, 25), datetime(2011, 4, 25)):
         table = pl.DataFrame({"d": [day], "t": [time(14, 5)], "e": ["x"]})

@@ -31,7 +31,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
     """The baskets of some rows, in order of time and then of their first rows."""
     frame, clock = rows.frame, rows.clock
     offsets, codes, labels = _encoded(frame[LABEL])
-    keys = None
+    keys = arrival = None
     if reading.basket or reading.groups_by_time:
         baskets, first_rows, times = grouping(frame, clock, reading)
         order = np.lexsort((first_rows, times))
@@ -40,6 +40,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
         of_items = baskets if offsets is None else np.repeat(baskets, np.diff(offsets))
         offsets, codes = _collect(of_items, places, codes)
         times, first_rows = times[order], first_rows[order]
+        arrival = None if _ascends(first_rows) else first_rows
         if KEY in frame.columns:
             keys = frame[KEY].gather(first_rows)
         elif clock.timed:
@@ -47,14 +48,15 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
     else:
         offsets = np.arange(len(frame) + 1) if offsets is None else offsets
         times = _times(frame)
-        if (in_time := _sorting(times) if clock.timed else None) is not None:
-            offsets, items = take_rows(offsets, in_time)
-            times, codes = times[in_time], codes[items]
+        if clock.timed and not _ascends(times):
+            arrival = np.argsort(times, kind="stable")
+            offsets, items = take_rows(offsets, arrival)
+            times, codes = times[arrival], codes[items]
     if keys is not None:
         keys = keys.alias((*reading.basket, *reading.by, KEY)[0])
     offsets, codes = without_repeats(offsets, codes, len(labels))
     times = times if clock.timed else np.arange(len(times))
-    data = BasketData(offsets, codes, labels, times, clock, keys, rows.bad.count)
+    data = BasketData(offsets, codes, labels, times, clock, keys, rows.bad.count, arrival)
     return within_limit(data, reading)
 
 
@@ -69,7 +71,8 @@ def events_of(rows: Rows, reading: Reading) -> EventData:
     times = np.arange(len(codes))
     if clock.timed:
         times = _times(frame) if chosen is None else _times(frame)[chosen]
-        if (order := _sorting(times)) is not None:
+        if not _ascends(times):
+            order = np.argsort(times, kind="stable")
             times, codes, chosen = (
                 times[order],
                 codes[order],
@@ -134,24 +137,28 @@ def within_limit(data: BasketData, reading: Reading) -> BasketData:
     times = data.times[kept] if data.clock.timed else np.arange(len(kept))
     keys = None if data.keys is None else data.keys.gather(kept)
     bad_rows = data.bad_rows + len(data) - len(kept)
-    return BasketData(offsets, data.codes[items], data.labels, times, data.clock, keys, bad_rows)
+    arrival = None if data.arrival is None else data.arrival[kept]
+    codes = data.codes[items]
+    return BasketData(offsets, codes, data.labels, times, data.clock, keys, bad_rows, arrival)
 
 
-def tidied(
-    codes: Codes, labels: pl.Series, missing: tuple[str, ...] = ()
-) -> tuple[Codes, pl.Series]:
+def tidied(codes: Codes, labels: pl.Series) -> tuple[Codes, pl.Series]:
     """Trim the labels of a dictionary, and turn the codes of empty ones into `MISSING`."""
-    if not missing and not labels.dtype.is_float():
-        if labels.dtype != pl.String:
-            return codes, labels
-        if len(labels) < 500 and all(
-            name and name == name.strip(PADDING) for name in labels.to_list()
-        ):
-            return codes, labels  # sooner than one call of Polars
-    if (clean := cleaned(labels, missing)).equals(labels):
+    if labels.dtype != pl.String and not labels.dtype.is_float():
+        return codes, labels
+    if labels.dtype == pl.String and len(labels) < 500 and all(map(_is_tidy, labels.to_list())):
+        return codes, labels  # sooner than one call of Polars
+    clean = cleaned(labels)
+    if labels.dtype == pl.String:  # a no-break space looks like any other
+        clean = clean.str.replace_all("\xa0", " ", literal=True)
+    if clean.equals(labels):
         return codes, labels
     recoded, labels = encode(clean)
     return np.append(recoded, np.int32(MISSING))[codes], labels
+
+
+def _is_tidy(label: str) -> bool:
+    return label == label.strip(PADDING) != "" and "\xa0" not in label
 
 
 def _encoded(column: pl.Series) -> tuple[Ints | None, Codes, pl.Series]:
@@ -177,9 +184,8 @@ def _times(frame: pl.DataFrame) -> Ints:
     return plain(frame[TIME], np.int64) if TIME in frame.columns else np.arange(len(frame))
 
 
-def _sorting(times: Ints) -> Ints | None:
-    """The stable order of the times, or None if they ascend already."""
-    return np.argsort(times, kind="stable") if (times[1:] < times[:-1]).any() else None
+def _ascends(values: Ints) -> bool:
+    return not (values[1:] < values[:-1]).any()
 
 
 @kernel

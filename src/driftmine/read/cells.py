@@ -95,7 +95,11 @@ def numbers(cells: pl.Series) -> pl.Series:
 
 def plain_digits(text: pl.Series) -> pl.Series:
     """Numbers without currency or grouping, and with the column's decimal mark as a point."""
-    text = text.str.replace_all(r"[\p{Sc}\s'’%]", "").str.replace("−", "-", literal=True)
+    text = (
+        text.str.normalize("NFKC")
+        .str.replace_all(r"[\p{Sc}\s'’%]", "")
+        .str.replace("−", "-", literal=True)
+    )
     text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # as accountants write a negative
     comma, point = (text.str.contains(mark).any() for mark in (_DECIMAL_COMMA, _DECIMAL_POINT))
     if comma and not point:

@@ -21,6 +21,8 @@ ACCESS = (
 def plain_lines(chunk: Chunk, origin: str) -> Table:
     """One column, `line`, without the blank ones."""
     lines = chunk.lines().str.strip_chars_end(PADDING + "\x1a")
+    if b"\x1b" in chunk.data:  # a terminal's colours
+        lines = lines.str.replace_all(r"\x1b\[[\d;]*m", "")
     if (keep := lines != "").all():
         return Table(lines.to_frame("line"), chunk.numbers, origin, "lines")
     return Table(

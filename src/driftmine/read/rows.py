@@ -138,7 +138,7 @@ class RowReader:
         return ticks
 
     def _binned(self, cells: pl.Series, name: str, sieve: "_Sieve") -> pl.Series:
-        cells = cleaned(cells, self.reading.missing)
+        cells = cleaned(cells, (*self.reading.missing, "NaN", "nan"))
         values = blanked(cells, cells.is_not_null()) if cells.dtype.is_nested() else numbers(cells)
         sieve.reject(
             values.is_null() & cells.is_not_null(),

@@ -1,5 +1,6 @@
 """A column of times as ticks. What the whole column settles is kept for later batches."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -71,6 +72,8 @@ class TimeReader:
     def _numeric(self, values: pl.Series) -> pl.Series:
         unit = self.reading.time_unit or self.unit
         if unit is None:
+            if (days := self._spreadsheet_days(values)) is not None:
+                return days
             if dates := self._compact_dates(values):
                 self.compact, ticks = dates
                 return ticks
@@ -96,6 +99,16 @@ class TimeReader:
         sizes, middle = sizes.copy(), (len(sizes) - 1) // 2 if self.stream else len(sizes) // 2
         sizes.partition(middle)
         return unit_by_size(sizes[middle])
+
+    def _spreadsheet_days(self, values: pl.Series) -> pl.Series | None:
+        """In a column called a date, 40636.5 is a spreadsheet's day, not a moment of 1970-01-01."""
+        if not re.search(r"(?i)(?<!up)date", self.reading.time[0]) or not values.count():
+            return None
+        days = values.cast(pl.Float64) - 25_569
+        if not days.is_between(0, 40_000).all():
+            return None
+        moments = ((days * 86_400).round() * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        return ticks_of(moments, self._tz)
 
     def _compact_dates(self, values: pl.Series) -> tuple[str, pl.Series] | None:
         """Nine in ten must be valid dates; of numbers that are not dates, few would be."""
