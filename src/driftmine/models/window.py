@@ -1,14 +1,13 @@
 """The recent end of a stream of events that never ends."""
 
 import os
-import time as wall
 from dataclasses import asdict, replace
 from typing import Any, Unpack, get_args
 
 import numpy as np
 import polars as pl
 
-from driftmine.core.clock import DAY, Clock, Interval, Length
+from driftmine.core.clock import Clock, Interval, Length
 from driftmine.core.data import EventData, Ties
 from driftmine.core.errors import DriftmineError, option, warn
 from driftmine.core.patterns import Patterns
@@ -17,6 +16,7 @@ from driftmine.core.timeline import Timeline
 from driftmine.episodes.view import EventTimeline
 from driftmine.models.queries import EventQueries
 from driftmine.read import Reading, ReadOptions, read_events
+from driftmine.read.times import latest_tick
 from driftmine.store import Contents, Durable
 from driftmine.window.blocks import Blocks
 from driftmine.window.intake import Intake
@@ -169,7 +169,7 @@ def _without_future(data: EventData, skip_bad: bool) -> EventData:
     """Events were read as a batch, in which a time far in the future is no fault."""
     if not (data.clock.timed and len(data)):
         return data
-    kept = data.during(Interval(int(data.times[0]), wall.time_ns() + DAY))
+    kept = data.during(Interval(int(data.times[0]), latest_tick() + 1))
     if strays := len(data) - len(kept):
         problem = f"The time {data.clock.moment(int(data.times[-1]))} is over a day in the future"
         if not skip_bad:

@@ -1,6 +1,5 @@
 """How events get into a window: in batches, or one at a time through a short queue."""
 
-import time as wall
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftmine.core.clock import DAY, LAST_TICK, Clock
+from driftmine.core.clock import LAST_TICK, Clock
 from driftmine.core.data import EventData, Ties
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.read import Reading
+from driftmine.read.times import latest_tick
 from driftmine.window.dictionary import Values
 from driftmine.window.recent import Recent, Shape, Size
 from driftmine.window.ring import Ring, Rows
@@ -26,7 +26,7 @@ class Intake:
 
     def __init__(self, size: Size, ties: Ties | None, tz: str | None) -> None:
         self.size, self.ties, self.tz = size, ties, tz
-        self.reading = Reading()  # the last options that named columns
+        self.reading = Reading()  # the last options that were given
         self.position = 0  # of the next event, where there are no times
         self.late = self.bad_rows = 0
         self._recent: Recent | None = None
@@ -102,8 +102,8 @@ class Intake:
             if late < len(data):
                 recent.take(rows.cut(slice(late, None)))
             self.hold(recent)
-        if reading.named:
-            self.reading = replace(reading, skip_bad=False)
+        if (remembered := replace(reading, skip_bad=False)).options():
+            self.reading = remembered
         self.late += late
         self.bad_rows += data.bad_rows
         return late
@@ -145,7 +145,7 @@ class Intake:
     def _admits(self, tick: int, time: Any) -> bool:
         """Whether an event is in time. One that is far in the future is refused."""
         if tick >= self._newest:
-            self._ceiling = wall.time_ns() + DAY
+            self._ceiling = latest_tick()
             if tick > self._ceiling:
                 raise DriftmineError(f"The time {quote(time)} is over a day in the future.")
             self._newest = tick

@@ -1,7 +1,7 @@
 """The rows of a window, in order of time, with a queue of rows for each event and each key.
 
 Rows are appended to buffers with room to spare, and expire by moving `first`. When the room runs
-out the rows are packed into new buffers, and labels that no row holds are forgotten. So the rows
+out the rows are packed at the start again, and labels that no row holds are forgotten. So the rows
 are always one slice, the work per event is constant on average, and memory follows the window.
 """
 
@@ -13,8 +13,9 @@ from weakref import WeakSet
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes, Ints, Scalar
 from driftmine.window.dictionary import Dictionary, Values
 from driftmine.window.queues import Queues
 
@@ -70,7 +71,7 @@ class Column:
         self.queues.push(codes, row, len(self.dictionary))
 
     def repack(self, rows: slice, capacity: int) -> None:
-        """Move the rows held to the start of a new buffer."""
+        """Move the rows held to the start of the buffer."""
         codes, kept = self.codes[rows], np.arange(len(self.dictionary))
         if len(kept) > _SPARE:
             is_held = self.queues.lengths(slice(len(kept))) > 0
@@ -78,8 +79,7 @@ class Column:
                 kept, codes = kept[is_held], (np.cumsum(is_held, dtype=np.int32) - 1)[codes]
                 self.dictionary = Dictionary(self.dictionary.labels(kept))
         self.queues = self.queues.repacked(kept, rows.start, capacity)
-        self.codes = np.empty(capacity, np.int32)
-        self.codes[: len(codes)] = codes
+        self.codes = _at_start(self.codes, codes, capacity)
 
     def values(self, rows: slice) -> Values:
         """A copy of these rows, with a dictionary of their own."""
@@ -191,9 +191,18 @@ class Ring:
 
     def _repack(self, capacity: int) -> None:
         self._marks.clear()
+        if capacity <= len(self.times) <= 2 * capacity:
+            capacity = len(self.times)
         rows, staying = self.held, len(self)
         for column in self.columns:
             column.repack(rows, capacity)
-        times, self.times = self.times[rows], np.empty(capacity, np.int64)
-        self.times[:staying] = times
+        self.times = _at_start(self.times, self.times[rows], capacity)
         self.origin, self.first, self.end = self.origin + rows.start, 0, staying
+
+
+def _at_start(buffer: NDArray[Scalar], values: NDArray[Scalar], size: int) -> NDArray[Scalar]:
+    """A buffer of this size that starts with some values; the same one if it can be."""
+    if len(buffer) != size:
+        buffer = np.empty(size, buffer.dtype)
+    buffer[: len(values)] = values
+    return buffer
