@@ -1,0 +1,93 @@
+"""How often a pattern would occur if its labels had nothing to do with each other."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Floats, Ints, offsets_of
+from driftmine.core.jit import lean_kernel
+from driftmine.core.patterns import Patterns
+from driftmine.core.query import Query
+from driftmine.core.timeline import EpisodeView, View
+from driftmine.insight import shapes
+
+_FINENESS = 16  # numbers of steps are told apart to one part in so many
+
+
+class Chance:
+    """Baskets or steps that hold each label independently, as often as it really occurs.
+
+    Episodes are counted by their heads, and a span holds as many steps as it does in the data.
+    Patterns must have `labels` as their dictionary.
+    """
+
+    def __init__(self, view: View, query: Query, labels: pl.Series, episodes: bool) -> None:
+        self._view, self._query = view, replace(query, measure="head")
+        alone = view.count(shapes.singles(labels, episodes), self._query)
+        self.total = max(alone.total, 1)
+        self._log_shares = np.log(np.maximum(alone.count, 0.5) / self.total)
+        if episodes:
+            self._strides, self._weights = _binned(cast(EpisodeView, view).followers(query))
+
+    def log_expected(self, patterns: Patterns) -> Floats:
+        """The logarithm of each pattern's expected count."""
+        logs = self._log_shares[patterns.codes]
+        if patterns.opens is None:
+            return np.asarray(np.log(self.total) + np.add.reduceat(logs, patterns.offsets[:-1]))
+        step_logs = np.add.reduceat(logs, np.flatnonzero(patterns.opens))
+        offsets = offsets_of(patterns.opens)[patterns.offsets]
+        completed, waiting = np.empty(len(patterns)), np.empty(patterns.lengths.max(initial=0))
+        _complete(offsets, np.exp(step_logs), self._strides, self._weights, waiting, completed)
+        return np.asarray(
+            np.log(self.total * np.maximum(completed, 1e-300)) + step_logs[offsets[:-1]]
+        )
+
+    def against(self, patterns: Patterns) -> tuple[Ints, Floats]:
+        """Each pattern's count, and the logarithm of its expected count."""
+        firsts, numbers = shapes.distinct(patterns)
+        different = patterns.take(firsts)
+        counts = self._view.count(different, self._query).count
+        return counts[numbers], self.log_expected(different)[numbers]
+
+    def log_lift(self, patterns: Patterns) -> Floats:
+        """The logarithm of each pattern's count over its expected count."""
+        counts, log_expected = self.against(patterns)
+        return np.log(np.maximum(counts, 0.5)) - log_expected
+
+
+def _binned(followers: Ints) -> tuple[Ints, Floats]:
+    """Distances between a few numbers of steps, and the share of spans that hold about each."""
+    knots = [0]
+    while knots[-1] < followers.max(initial=0):
+        knots.append(knots[-1] + max(1, knots[-1] // _FINENESS))
+    nearest = np.searchsorted(np.add(knots[:-1], knots[1:]), 2 * followers)
+    shares = np.bincount(nearest, minlength=len(knots)) / max(len(followers), 1)
+    return np.diff(knots, prepend=0), shares
+
+
+@lean_kernel
+def _complete(
+    offsets: Ints, shares: Floats, strides: Ints, weights: Floats, waiting: Floats, chances: Floats
+) -> None:
+    """For each episode, the chance that its later steps follow its first within a span.
+
+    `waiting[s]` is the chance that the steps so far hold the episode's first `s + 1` and no more.
+    """
+    for row in range(len(chances)):
+        first, later = offsets[row] + 1, offsets[row + 1] - offsets[row] - 1
+        for step in range(later + 1):
+            waiting[step] = step == 0
+        chances[row] = 0
+        for knot in range(len(strides)):
+            stride, arrived = strides[knot], 0.0
+            early = (stride - 1) / (2 * stride) if stride else 0.0  # can move on in this stride
+            for step in range(later):
+                moved = (waiting[step] + early * arrived) * (
+                    1 - (1 - shares[first + step]) ** stride
+                )
+                waiting[step] += arrived - moved
+                arrived = moved
+            waiting[later] += arrived
+            chances[row] += weights[knot] * waiting[later]

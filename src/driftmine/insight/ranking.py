@@ -1,0 +1,119 @@
+"""Which patterns to show, and in what order: by count, by surprise, or as a first look."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from driftmine.core.arrays import Floats, Ints
+from driftmine.core.patterns import Counted, Patterns
+from driftmine.core.query import Query
+from driftmine.core.timeline import View
+from driftmine.insight import shapes
+from driftmine.insight.search import most_frequent, search, without_constants
+from driftmine.insight.stats import LEVEL
+from driftmine.insight.surprise import surprise
+
+FIRST_LOOK = 20  # rows
+_MOST_CLOSED = 2_000
+_MOST_INFORMATIVE = 5_000
+_PLAIN_LENGTH = 4  # the longest episode that is listed just for being frequent or closed
+
+
+def choose(view: View, query: Query) -> Counted:
+    """The answer to `itemsets` or `episodes`."""
+    if is_first_look(query):
+        found = informative(view, query)
+        found = found.take(varied(found.patterns)) if len(found) else plain(view, query, FIRST_LOOK)
+        return found.take(in_order(found.count, query))
+    return by_surprise(view, query, query.top) if query.sort == "surprise" else view.mine(query)
+
+
+def is_first_look(query: Query) -> bool:
+    """Whether the query leaves it to us how many rows to show."""
+    return not query.has_threshold and query.top is None
+
+
+def in_order(counts: Ints, query: Query) -> Ints:
+    """Rows that were chosen by surprise, in the order that the query asks for."""
+    return np.argsort(-counts, kind="stable") if query.sort == "count" else np.arange(len(counts))
+
+
+def by_surprise(view: View, query: Query, top: int | None) -> Counted:
+    """The patterns that pass the threshold, or else those of a search, most surprising first."""
+    if query.has_threshold:
+        limit = (
+            query.max_patterns if query.top is None else max(query.max_patterns, Query.max_patterns)
+        )
+        found = view.mine(replace(query, top=None, max_patterns=limit))
+        scores = surprise(view, query, found.patterns)
+    else:
+        found, scores = _searched(view, query)
+    rows = _ranked(found, scores)[:top]
+    if len(rows) > query.max_patterns:
+        raise query.too_many_patterns()
+    return found.take(rows)
+
+
+def informative(view: View, query: Query) -> Counted:
+    """Patterns of two or more labels that chance does not explain, most surprising first.
+
+    One is left out if most of its occurrences belong to a longer one that is about as surprising.
+    """
+    if query.max_len == 1:
+        return plain(view, query, 1).take(np.arange(0))
+    found, scores = _searched(view, replace(query, min_len=max(2, query.min_len)))
+    bar = math.sqrt(2 * math.log(max(len(found), 1) / LEVEL))
+    rows = _ranked(found, scores)[: min(np.count_nonzero(scores >= bar), _MOST_INFORMATIVE)]
+    found, scores = found.take(rows), scores[rows]
+    short = np.flatnonzero(found.patterns.lengths <= FIRST_LOOK)
+    wholes = short[shapes.owners(found.patterns.take(short))]
+    both = shapes.concat([found.patterns, shapes.each_left_out(found.patterns.take(short))])
+    parts = shapes.distinct(both)[1][len(found) :]
+    wholes, parts = wholes[parts < len(found)], parts[parts < len(found)]
+    absorbed = (2 * found.count[wholes] >= found.count[parts]) & (
+        2 * scores[wholes] >= scores[parts]
+    )
+    return found.take(np.setdiff1d(np.arange(len(found)), parts[absorbed]))
+
+
+def varied(patterns: Patterns) -> Ints:
+    """The first few rows, passing over any that shares most of its labels with one before it."""
+    shown: dict[int, frozenset[int]] = {}
+    for row, labels in enumerate(shapes.label_sets(patterns)):
+        if all(2 * len(labels & other) <= len(labels) for other in shown.values()):
+            shown[row] = labels
+            if len(shown) == FIRST_LOOK:
+                break
+    return np.array(list(shown), np.int64)
+
+
+def plain(view: View, query: Query, top: int) -> Counted:
+    """The most frequent patterns of two or more labels, for when none is surprising."""
+    query = replace(query, min_len=max(query.min_len, min(2, query.max_len or 2)))
+    for attempt in (without_constants([view], query), query):
+        if len(found := most_frequent(view, _short_episodes(attempt), top)):
+            break
+    return view.count(found, query)
+
+
+def _searched(view: View, query: Query) -> tuple[Counted, Floats]:
+    if query.kind == "closed":
+        patterns = most_frequent(view, _short_episodes(query), max(_MOST_CLOSED, query.top or 0))
+        return view.count(patterns, query), surprise(view, query, patterns)
+    patterns, scores = search(
+        [view], without_constants([view], query), lambda some: surprise(view, query, some)
+    )
+    return view.count(patterns, query), scores
+
+
+def _ranked(found: Counted, scores: Floats) -> Ints:
+    """Of equally surprising patterns, the longer says more; padding scores 0, and says less."""
+    return np.lexsort((-found.patterns.lengths * (scores > 0), -scores))
+
+
+def _short_episodes(query: Query) -> Query:
+    """An event that keeps repeating makes episodes of any length, each about as frequent."""
+    if query.max_len or (query.within is None and query.width is None):
+        return query
+    return replace(query, max_len=max(_PLAIN_LENGTH, query.min_len, len(query.containing)))

@@ -1,0 +1,176 @@
+"""Take patterns apart and put them together. Here an itemset is an episode of one step."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Codes, Flags, Floats, Ints, offsets_of, plain, take_rows
+from driftmine.core.jit import inline, lean_kernel
+from driftmine.core.labels import union
+from driftmine.core.patterns import Counted, Patterns
+from driftmine.core.query import Query
+from driftmine.core.timeline import View
+
+BATCH = 1 << 21  # labels over all the patterns that are made at once
+
+
+def owners(patterns: Patterns) -> Ints:
+    """For each label, the row of its pattern."""
+    return np.repeat(np.arange(len(patterns)), patterns.lengths)
+
+
+def places(patterns: Patterns) -> Ints:
+    """For each label, how many come before it in its pattern."""
+    return np.arange(len(patterns.codes)) - np.repeat(patterns.offsets[:-1], patterns.lengths)
+
+
+def steps(patterns: Patterns) -> Ints:
+    """For each label, how many steps come before its own."""
+    if patterns.opens is None:
+        return np.zeros(len(patterns.codes), np.int64)
+    opened = offsets_of(patterns.opens)
+    return opened[1:] - 1 - np.repeat(opened[patterns.offsets[:-1]], patterns.lengths)
+
+
+def tally(patterns: Patterns, flags: Flags) -> Ints:
+    """How many labels of each pattern are flagged."""
+    return np.diff(offsets_of(flags)[patterns.offsets])
+
+
+def select(patterns: Patterns, kept: Flags) -> Patterns:
+    """Each pattern with only its flagged labels."""
+    opens = patterns.opens
+    if opens is not None:
+        opens = np.diff(np.cumsum(opens)[kept], prepend=0) != 0
+    offsets = offsets_of(kept)[patterns.offsets]
+    return Patterns(offsets, patterns.codes[kept], patterns.labels, opens)
+
+
+def singles(labels: pl.Series, episodes: bool) -> Patterns:
+    """A pattern for each label."""
+    offsets = np.arange(len(labels) + 1)
+    opens = np.ones(len(labels), np.bool_) if episodes else None
+    return Patterns(offsets, offsets[:-1].astype(np.int32), labels, opens)
+
+
+def arranged(like: Patterns, rows: Ints, order: Ints, codes: Codes) -> Patterns:
+    """Patterns from loose labels, each with its row and a number that orders the row's steps.
+
+    A step is ascending if the dictionary is.
+    """
+    ascending = np.lexsort((codes, order, rows))
+    rows, order, codes = rows[ascending], order[ascending], codes[ascending]
+    opens = (np.diff(rows, prepend=-1) != 0) | (np.diff(order, prepend=-1) != 0)
+    new = opens | (np.diff(codes, prepend=-1) != 0)
+    offsets = offsets_of(np.bincount(rows[new]))
+    return Patterns(offsets, codes[new], like.labels, None if like.opens is None else opens[new])
+
+
+def with_label(patterns: Patterns, codes: Codes, slots: Ints | int = 1) -> Patterns:
+    """Each pattern with one more label. Slot `2s` is before step `s`, and `2s + 1` is in it."""
+    return arranged(
+        patterns,
+        np.append(owners(patterns), np.arange(len(patterns))),
+        np.append(2 * steps(patterns) + 1, np.broadcast_to(slots, len(patterns))),
+        np.append(patterns.codes, codes),
+    )
+
+
+def copies(patterns: Patterns, numbers: Ints) -> tuple[Ints, Ints, Patterns]:
+    """So many copies of each pattern: the row of each copy, its number from 0, and the copies."""
+    rows = np.repeat(np.arange(len(patterns)), numbers)
+    return rows, np.arange(len(rows)) - offsets_of(numbers)[rows], patterns.take(rows)
+
+
+def each_left_out(patterns: Patterns) -> Patterns:
+    """For each label of each pattern, that pattern without it."""
+    _, left_out, whole = copies(patterns, patterns.lengths)
+    return select(whole, places(whole) != np.repeat(left_out, whole.lengths))
+
+
+def concat(parts: Sequence[Patterns]) -> Patterns:
+    """The rows of one part after another, with an ascending dictionary."""
+    labels, recoded = union([part.labels for part in parts])
+    order = labels.arg_sort().to_numpy()
+    codes = np.concatenate([new[part.codes] for new, part in zip(recoded, parts, strict=True)])
+    opens = [part.opens for part in parts if part.opens is not None]
+    return Patterns(
+        offsets_of(np.concatenate([part.lengths for part in parts])),
+        np.argsort(order).astype(np.int32)[codes],
+        labels.gather(order),
+        np.concatenate(opens) if opens else None,
+    )
+
+
+def compact(patterns: Patterns) -> Patterns:
+    """The same, with only the labels in use in the dictionary, in the same order."""
+    used, codes = np.unique(patterns.codes, return_inverse=True)
+    return replace(patterns, codes=codes.astype(np.int32), labels=patterns.labels.gather(used))
+
+
+def label_sets(patterns: Patterns) -> list[frozenset[int]]:
+    """The codes in each pattern."""
+    codes = patterns.codes.tolist()
+    return [frozenset(codes[first:end]) for first, end in pairwise(patterns.offsets.tolist())]
+
+
+def batches(sizes: Ints | Floats) -> list[Ints]:
+    """Runs of rows whose sizes add up to about `BATCH`. There is always at least one run."""
+    before = np.cumsum(np.minimum(sizes, BATCH))[:-1] // BATCH
+    return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(before, prepend=0)) + 1)
+
+
+def spread(patterns: Patterns, values: Flags, rows: Ints) -> Flags:
+    """A value for each label of `patterns`, as they fall in `patterns.take(rows)`."""
+    return values[take_rows(patterns.offsets, rows)[1]]
+
+
+def distinct(patterns: Patterns) -> tuple[Ints, Ints]:
+    """The rows that repeat no earlier one, and for each row which of those it equals."""
+    tokens = patterns.codes if patterns.opens is None else 2 * patterns.codes + patterns.opens
+    table = np.full(2 << len(patterns).bit_length(), -1, np.int32)
+    firsts, numbers = np.empty((2, len(patterns)), np.int64)
+    size = _number(
+        plain(patterns.offsets, np.int64), plain(tokens, np.int32), table, firsts, numbers
+    )
+    return firsts[:size], numbers
+
+
+def counted(view: View, patterns: Patterns, query: Query) -> Counted:
+    """As `view.count`, but a pattern that repeats is counted once."""
+    firsts, numbers = distinct(patterns)
+    found = view.count(patterns.take(firsts), query)
+    return Counted(patterns, found.count[numbers], found.count_max[numbers], found.total)
+
+
+@lean_kernel
+def _number(offsets: Ints, tokens: Codes, table: Codes, firsts: Ints, numbers: Ints) -> int:
+    """`table` is a hash table, never over half full, of places in `firsts`. Returns their count."""
+    size, mask = 0, len(table) - 1
+    for row in range(len(numbers)):
+        mixed = 0
+        for place in range(offsets[row], offsets[row + 1]):
+            mixed = (mixed + tokens[place] + 1) * 0x2545F4914F6CDD1D
+            mixed ^= mixed >> 29
+        slot = mixed & mask
+        while table[slot] >= 0 and not _equal(offsets, tokens, row, firsts[table[slot]]):
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            table[slot], firsts[size] = size, row
+            size += 1
+        numbers[row] = table[slot]
+    return size
+
+
+@inline
+def _equal(offsets: Ints, tokens: Codes, one: int, other: int) -> bool:
+    length = offsets[one + 1] - offsets[one]
+    if length != offsets[other + 1] - offsets[other]:
+        return False
+    place = 0
+    while place < length and tokens[offsets[one] + place] == tokens[offsets[other] + place]:
+        place += 1
+    return bool(place == length)

@@ -1,0 +1,72 @@
+"""How far a pattern exceeds what its parts predict."""
+
+import numpy as np
+
+from driftmine.core.arrays import Flags, Floats, Ints
+from driftmine.core.patterns import Patterns
+from driftmine.core.query import Query
+from driftmine.core.timeline import View
+from driftmine.core.work import progress
+from driftmine.insight import shapes
+from driftmine.insight.chance import Chance
+from driftmine.insight.stats import excess_score, rate_score
+
+_EVERY_SPLIT = 5  # patterns up to this length are split in every way
+_MOST_CUTS = 16  # longer ones at so many places
+
+
+def surprise(view: View, query: Query, patterns: Patterns) -> Floats:
+    """Each pattern's score against the explanation that fits it best; 0 for a single label.
+
+    It may be two parts that meet by chance, or an episode whose order does not matter.
+    """
+    chance = Chance(view, query, patterns.labels, patterns.opens is not None)
+    scores = np.zeros(len(patterns))
+    longer = np.flatnonzero(patterns.lengths > 1)
+    lengths = patterns.lengths[longer]
+    for batch in shapes.batches(lengths * _splits(lengths)):
+        scores[longer[batch]] = _lowest_scores(chance, patterns.take(longer[batch]))
+        progress("Ranking", batch.max(initial=0), len(longer))
+    return scores.round(9)  # so that equal counts tie, in whatever order their logs were added
+
+
+def _lowest_scores(chance: Chance, patterns: Patterns) -> Floats:
+    counts, log_expected = chance.against(patterns)
+    rows, numbers, whole = shapes.copies(patterns, _splits(patterns.lengths))
+    left = _left_part(whole, numbers)
+    log_lifts = sum(chance.log_lift(shapes.select(whole, side)) for side in (left, ~left))
+    highest = np.full(len(patterns), -np.inf)
+    np.maximum.at(highest, rows, log_lifts)
+    scores = excess_score(counts, np.exp(np.minimum(log_expected + highest, np.log(chance.total))))
+    if patterns.opens is not None:
+        rows, swapped = _swaps(patterns)
+        others, other_log_expected = chance.against(swapped)
+        odds = np.exp(np.clip(log_expected[rows] - other_log_expected, -50, 50))
+        np.minimum.at(scores, rows, rate_score(counts[rows], odds, others, 1))
+    return scores
+
+
+def _splits(lengths: Ints) -> Ints:
+    """In how many ways patterns of these lengths are split in two."""
+    every = (1 << np.minimum(lengths, _EVERY_SPLIT) - 1) - 1
+    cuts: Ints = 2 * np.minimum(lengths, _MOST_CUTS) - 1
+    return np.where(lengths <= _EVERY_SPLIT, every, cuts)
+
+
+def _left_part(whole: Patterns, numbers: Ints) -> Flags:
+    """One side of each numbered split. A long pattern loses one label, or is cut in the middle."""
+    lengths = whole.lengths
+    cut = (numbers + 1) // 2 * lengths // np.minimum(lengths, _MOST_CUTS)
+    number, cut, length = (np.repeat(values, lengths) for values in (numbers, cut, lengths))
+    place = shapes.places(whole)
+    of_long = np.where(number % 2, place < cut, place == cut)
+    return np.where(length <= _EVERY_SPLIT, (number + 1) >> place & 1 == 1, of_long)
+
+
+def _swaps(episodes: Patterns) -> tuple[Ints, Patterns]:
+    """Each episode with two neighbouring steps exchanged, in every way, and its row."""
+    last_steps = shapes.steps(episodes)[episodes.offsets[1:] - 1]
+    rows, numbers, whole = shapes.copies(episodes, np.minimum(last_steps, _MOST_CUTS))
+    steps, first = shapes.steps(whole), np.repeat(numbers, whole.lengths)
+    order = steps + (steps == first) - (steps == first + 1)
+    return rows, shapes.arranged(whole, shapes.owners(whole), order, whole.codes)
