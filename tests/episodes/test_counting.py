@@ -91,20 +91,3 @@ def test_delays_are_medians_over_heads():
             expected.append(median(waits) * SECOND if waits else np.nan)
         delays = view_of(events).delays(given(prefixes), given(wholes), Query(**span))
         np.testing.assert_array_equal(delays, expected)
-
-
-@pytest.mark.parametrize("measure", ["total", "head"])
-def test_mining_beneath_given_episodes(measure):
-    def spelling(episode):
-        """Its events and the breaks between its steps, in the order of growth."""
-        return "|".join(map("".join, episode))[:: -1 if measure == "total" else 1]
-
-    for seed in range(20):
-        events, tracks, span, _, asked = case(seed, measure)
-        seeds = asked[: seed % 5]
-        mined = view_of(events).mine(Query(measure=measure, min_count=1, **span), given(seeds))
-        assert naive.rows_of(mined.table()) == [
-            (episode, n)
-            for episode, n in naive.episodes(tracks, measure=measure, **span)
-            if spelling(episode).startswith(tuple(map(spelling, seeds)))
-        ]

@@ -36,6 +36,8 @@ def test_a_head_count_may_pass_that_of_its_own_events():
     events, options = Events(list("aab")), {"width": 3, "min_count": 2, "min_len": 2}
     assert rows_of(events.episodes(measure="head", **options)) == [((("a",), ("b",)), 2)]
     assert events.episodes(measure="total", **options).is_empty()
+    for name in ["containing", "ends_with"]:
+        assert len(events.episodes(measure="head", **options, **{name: ["b"]})) == 1
 
 
 def test_an_episode_lies_wholly_inside_its_interval():

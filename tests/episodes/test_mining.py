@@ -34,5 +34,5 @@ def check(random, measure, kind):
 @pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
 @pytest.mark.parametrize("measure", MEASURES)
 def test_every_option_agrees_with_the_naive_twin(measure, kind):
-    for seed in range(15):
+    for seed in range(30):
         check(Random(f"{measure} {kind} {seed}"), measure, kind)

@@ -53,18 +53,19 @@ def scan(layout: Layout, entries: Ints, node: Record, scanned: Ints) -> tuple[in
 def count_all(
     layout: Layout, gauge: Gauge, goal: Goal, tally: Tally, size: int, first_steps: int, least: int
 ) -> int:
-    """Put the scanned entries in the buckets of their tokens, and count them. Returns how many.
+    """Put the scanned entries in the buckets of their tokens, and count them.
 
-    A count under `least` may be too high, and its bucket unfilled. `first_steps` is 1 if the
-    extensions that join are episodes of one step, and 2 if all are.
+    Lists the tokens that reach `least` or have a role, and returns how many. A count under
+    `least` may be too high. `first_steps` is 1 if the extensions that join are episodes of one
+    step, and 2 if all are.
     """
-    met = _reserve(layout, tally, size)
-    filled = False
+    met, most = _reserve(layout, tally, size), gauge.most[0]
+    kept, filled = 0, False
     for index in range(met):
         token = tally.tokens[index]
-        count = size_of(tally, token)
+        role, count = goal.roles[token >> 1], size_of(tally, token)
         each_is_a_head = gauge.rule == HEADS and first_steps + (token & 1) >= 2
-        count *= 0 if goal.roles[token >> 1] & EXCLUDED else 1 if each_is_a_head else gauge.most
+        count *= 0 if role & EXCLUDED else 1 if each_is_a_head else most
         if count >= least:
             for at in range(0 if filled else size):
                 tally.buckets[tally.slots[at]] = tally.scanned[at]
@@ -72,10 +73,14 @@ def count_all(
             if not each_is_a_head:
                 bucket = tally.buckets[tally.starts[token] : tally.stops[token]]
                 count = count_of(layout, gauge, bucket)
-        tally.counts[token] = count
+        if count >= least or role:
+            tally.tokens[kept], tally.counts[token] = token, count
+            kept += 1
+        else:
+            tally.stops[token] = tally.starts[token]
     for at in range(size):
         tally.scanned[at] = 0
-    return met
+    return kept
 
 
 @inline
@@ -112,11 +117,13 @@ def _reserve_one(layout: Layout, tally: Tally, at: int, following: int) -> tuple
 @helper
 def number_heads(layout: Layout, gauge: Gauge, entries: Ints, node: Record) -> None:
     """The entries of a first step are the heads. Note which of them reach each place."""
-    place = 0
+    place, most = 0, 1
     for head in range(node["start"], node["stop"]):
         anchor = anchor_of(entries[head])
         gauge.highs[anchor] = head
-        place = max(place, anchor)
+        oldest = gauge.lows[anchor] + 1 if anchor < place else head
+        most, place = max(most, head + 1 - oldest), max(place, anchor)
         while place < layout.reach[anchor]:  # no earlier head gets here
             gauge.lows[place] = head - 1
             place += 1
+    gauge.most[0] = most

@@ -5,19 +5,8 @@ from driftmine.core.jit import helper, inline, kernel
 from driftmine.episodes.extend import count_all, number_heads, scan
 from driftmine.episodes.measures import HEADS, Gauge
 from driftmine.episodes.prune import ends_fit, lacking, overshadowed, score
-from driftmine.episodes.state import (
-    ALL,
-    CLOSED,
-    FREE,
-    LENGTH_BITS,
-    Goal,
-    Harvest,
-    Stack,
-    Tally,
-    size_of,
-)
+from driftmine.episodes.state import ALL, CLOSED, LENGTH_BITS, Goal, Harvest, Stack, Tally, size_of
 from driftmine.episodes.steps import Layout
-from driftmine.episodes.trie import ABSENT, child
 
 
 @kernel
@@ -78,42 +67,32 @@ def _visit(
 
     opened, closed = ends_fit(goal, path, length)
     lacks, ceiling = lacking(goal, tally, path, length, count)
+    if at_heads and length == 0:  # an episode may have more heads than a later event has places
+        ceiling = count
     if goal.kind == ALL:
         wanted = opened and closed
     else:
         wanted = highest < count if goal.kind == CLOSED else score(goal, highest, 0) < bar
-    complete = length >= goal.min_len and not lacks and node["guide"] == FREE
-    if wanted and complete and score(goal, count, length) >= bar:
+    if wanted and length >= goal.min_len and not lacks and score(goal, count, length) >= bar:
         _report(goal, path, length, count, opened and closed, harvest)
 
-    share, waiting = node["share"], top
-    shortest = max(goal.min_len, length + max(1, lacks))
+    waiting, shortest = top, max(goal.min_len, length + max(1, lacks))
     if shortest <= length + room and score(goal, min(ceiling, highest), shortest) >= bar:
-        start, effort, guide = node["start"], node["effort"], node["guide"]
-        condensing = goal.kind != ALL and length + room <= goal.max_len
         may_open = opened or length == 0 or goal.kind != ALL
-        for joins in range(
-            1, -int(may_open), -1
-        ):  # those that join wait longer: they renumber heads
-            for index in range(met):
-                token = tally.tokens[index]
-                if token & 1 != joins or score(goal, tally.counts[token], shortest) < bar:
-                    continue
-                seed = _guide(goal, guide, token, length + 1)
-                if seed == ABSENT or (
-                    condensing and overshadowed(layout, tally, token, count * at_heads)
-                ):
-                    continue
-                node = stack.nodes[waiting]
-                node["token"], node["length"], node["guide"] = token, length + 1, seed
-                node["count"] = tally.counts[token]
-                node["effort"] = effort + size_of(tally, token) + length
-                node["start"] = start
-                start = node["stop"] = _keep(tally, token, stack.entries, start)
+        condensing = goal.kind != ALL and length + room <= goal.max_len
+        for index in range(met):
+            token = tally.tokens[index]
+            if (
+                score(goal, tally.counts[token], shortest) >= bar
+                and (token & 1 or may_open)
+                and not (condensing and overshadowed(layout, tally, token, count * at_heads))
+            ):
+                tally.chosen[waiting - top] = token
                 waiting += 1
-    for index in range(top, waiting):
-        stack.nodes[index]["share"] = share / (waiting - top)
-    status["done"] += share if waiting == top else 0
+    if waiting == top:
+        status["done"] += node["share"]
+    else:
+        _push(stack, top, tally, waiting - top)
     for index in range(met):
         token = tally.tokens[index]
         tally.stops[token], tally.counts[token] = tally.starts[token], 0
@@ -121,10 +100,24 @@ def _visit(
 
 
 @inline
-def _guide(goal: Goal, parent: int, token: int, length: int) -> int:
-    """Where a node is in the trie of seeds: `ABSENT` if it leads to none."""
-    seed = FREE if parent == FREE else child(goal.seeds, parent, token)
-    return FREE if seed >= 0 and goal.seeds.shortest[seed] == length else seed
+def _push(stack: Stack, top: int, tally: Tally, children: int) -> None:
+    """Replace the top node by its chosen extensions.
+
+    Those that join its step wait longest: they may number the heads anew, which the others need.
+    """
+    parent = stack.nodes[top]
+    start, length, effort = parent["start"], parent["length"] + 1, parent["effort"]
+    share = parent["share"] / children
+    for joins in range(1, -1, -1):
+        for index in range(children):
+            token = tally.chosen[index]
+            if token & 1 == joins:
+                node = stack.nodes[top]
+                node["token"], node["length"], node["count"] = token, length, tally.counts[token]
+                node["effort"], node["share"] = effort + size_of(tally, token) + length, share
+                node["start"] = start
+                start = node["stop"] = _keep(tally, token, stack.entries, start)
+                top += 1
 
 
 @inline

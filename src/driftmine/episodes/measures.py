@@ -29,24 +29,28 @@ class Gauge(NamedTuple):
     """
 
     rule: int
-    most: int  # that one entry can add
+    most: Ints  # one number: what one entry can add at most
     lows: Ints
     highs: Ints
 
     @classmethod
     def of(cls, measure: Measure, steps: Steps, span: Span) -> "Gauge":
         """For mirrored steps under `total`, and for steps in order of time under `head`."""
+        most = np.array([span.width if measure == "windows" else 1], np.int64)
         if measure == "keys":
-            return cls(RANGES, 1, steps.track_at - 1, steps.track_at)
+            return cls(RANGES, most, steps.track_at - 1, steps.track_at)
         if measure == "windows":
-            total(measure, steps, span)
             starts = steps.step_at + (steps.track_at + 1) * (span.width - 1)
-            return cls(RANGES, span.width, starts - span.width, starts)
-        if measure == "head":  # the search numbers the heads
-            lows, highs = np.empty((2, len(steps.events)), np.int64)
-            return cls(HEADS, min(span.width, len(steps)), lows, highs)
-        rule = {"total": ENTRIES, "minimal": MINIMAL, "disjoint": DISJOINT}[measure]
-        return cls(rule, 1, np.zeros(0, np.int64), np.zeros(0, np.int64))
+            return cls(RANGES, most, starts - span.width, starts)
+        rule = {"total": ENTRIES, "minimal": MINIMAL, "disjoint": DISJOINT, "head": HEADS}[measure]
+        size = len(steps.events) if rule == HEADS else 0  # the search numbers the heads
+        return cls(rule, most, np.empty(size, np.int64), np.empty(size, np.int64))
+
+    def for_another_thread(self) -> "Gauge":
+        """A search writes to its gauge only under `HEADS`."""
+        if self.rule != HEADS:
+            return self
+        return Gauge(HEADS, self.most.copy(), self.lows.copy(), self.highs.copy())
 
 
 def total(measure: Measure, steps: Steps, span: Span) -> int:

@@ -15,7 +15,6 @@ from driftmine.episodes import measures
 from driftmine.episodes.condense import outermost
 from driftmine.episodes.measures import Gauge
 from driftmine.episodes.search import Found, Limit, Search
-from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.state import (
     ALL,
     CLOSED,
@@ -23,13 +22,11 @@ from driftmine.episodes.state import (
     EXCLUDED,
     LENGTH_BITS,
     MAXIMAL,
+    NEEDED,
     OPENER,
     Goal,
 )
 from driftmine.episodes.steps import Span, Steps
-from driftmine.episodes.trie import Trie
-
-NO_SEEDS = Spelled(np.zeros(1, np.int64), np.zeros(0, np.int32))
 
 _MOST_TOP = 1 << 24  # a larger `top` is cut from the whole answer
 
@@ -37,16 +34,14 @@ _MOST_TOP = 1 << 24  # a larger `top` is cut from the whole answer
 class Miner:
     """One query on some steps, whose codes are places in the ascending `labels`."""
 
-    def __init__(
-        self, steps: Steps, labels: pl.Series, span: Span, query: Query, seeds: Spelled = NO_SEEDS
-    ) -> None:
+    def __init__(self, steps: Steps, labels: pl.Series, span: Span, query: Query) -> None:
+        self.total = measures.total(query.measure, steps, span)
         self._query = query
-        self._goal = _goal(steps, labels, query, seeds)
+        self._goal = _goal(steps, labels, query)
         self._steps = steps.mirrored if self._goal.mirrored else steps
         self._layout = self._steps.layout(span)
         self._gauge = Gauge.of(query.measure, self._steps, span)
         self._threads = thread_count(query.threads)
-        self.total = measures.total(query.measure, steps, span)
         each = span.width if query.measure == "windows" else 1
         self._highest = min(self.total, int(steps.frequencies.max()) * each)
 
@@ -124,7 +119,7 @@ def _next_floor(floor: int, counts: Ints, top: int) -> int:
     return int(np.clip(guess, floor // 4, 0.95 * floor))
 
 
-def _goal(steps: Steps, labels: pl.Series, query: Query, seeds: Spelled) -> Goal:
+def _goal(steps: Steps, labels: pl.Series, query: Query) -> Goal:
     """`total` needs the counts of suffixes and `head` those of prefixes; the rest may choose."""
     mirrored = query.measure == "total" or (query.measure != "head" and bool(query.ends_with))
     unseen = len(labels)
@@ -141,9 +136,10 @@ def _goal(steps: Steps, labels: pl.Series, query: Query, seeds: Spelled) -> Goal
         if len(ends) == 1:
             needed = np.union1d(needed, ends)
     if mirrored:
-        openers, closers, seeds = closers, openers, seeds.mirrored()
+        openers, closers = closers, openers
     roles = np.zeros(unseen + 1, np.uint8)
     roles[codes(query.excluding)] |= EXCLUDED
+    roles[needed] |= NEEDED
     roles[openers] |= OPENER
     roles[closers] |= CLOSER
     return Goal(
@@ -157,5 +153,4 @@ def _goal(steps: Steps, labels: pl.Series, query: Query, seeds: Spelled) -> Goal
         openers=len(openers) > 0,
         closers=closers,
         monotone=query.measure != "minimal",
-        seeds=Trie.of(seeds, np.zeros_like(seeds.lengths)),
     )

@@ -12,10 +12,9 @@ from driftmine.core.arrays import Flags, Ints
 from driftmine.core.errors import DriftmineError, option
 from driftmine.core.query import ITEMS_PER_PATTERN
 from driftmine.episodes.grow import grow
-from driftmine.episodes.measures import HEADS, Gauge
+from driftmine.episodes.measures import Gauge
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.state import (
-    FREE,
     LENGTH_BITS,
     NODE,
     UNCOUNTED,
@@ -85,12 +84,9 @@ class _Branch(NamedTuple):
         """Deal the waiting nodes out in turn."""
         nodes, entries, path = self.stack
         given, kept = nodes[: self.waiting : 2].copy(), nodes[1 : self.waiting : 2].copy()
-        gauge = self.gauge
-        if gauge.rule == HEADS:
-            gauge = gauge._replace(lows=gauge.lows.copy(), highs=gauge.highs.copy())
         other = Stack(given, entries[: given[-1]["stop"]].copy(), path.copy())
         own = _Branch(Stack(kept, entries, path), len(kept), self.gauge)
-        return own, _Branch(other, len(given), gauge)
+        return own, _Branch(other, len(given), self.gauge.for_another_thread())
 
 
 class Search:
@@ -110,8 +106,7 @@ class Search:
     def run(self, gauge: Gauge, threads: int) -> Found:
         """A search that ends in its first turns starts no thread."""
         root = np.zeros(1, NODE)
-        guide = len(self._goal.seeds.edges) if len(self._goal.seeds.leaves) else FREE
-        root[["count", "start", "stop", "guide", "share"]] = (UNCOUNTED, 1, 1, guide, _PARTS)
+        root[["count", "share"]] = (UNCOUNTED, _PARTS)
         stack = Stack(root, np.zeros(1, np.int64), np.empty(1 << LENGTH_BITS, np.int32))
         branch = self._turn(_Branch(stack, 1, gauge), *self._workspace(), _TURN // 8)
         if branch.waiting:

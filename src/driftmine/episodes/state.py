@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from driftmine.core.arrays import Codes, Flags, Ints, offsets_of
 from driftmine.core.jit import inline
 from driftmine.episodes.steps import Places
-from driftmine.episodes.trie import Trie
 
 ALL, CLOSED, MAXIMAL = range(3)
-EXCLUDED, OPENER, CLOSER = 1, 2, 4  # the roles of an event, in the direction of growth
-FREE = -2  # the guide of a node at or beneath a seed
+EXCLUDED, NEEDED, OPENER, CLOSER = 1, 2, 4, 8  # the roles of an event, in the direction of growth
 LENGTH_BITS = 16  # the search refuses to go deeper
 UNCOUNTED = 1 << 46  # the count of the empty episode, above any other
 
@@ -26,7 +24,6 @@ NODE = np.dtype(
         ("start", np.int64),  # of its entries
         ("stop", np.int64),
         ("effort", np.int64),  # spent on the way down to it
-        ("guide", np.int64),  # its node in the trie of seeds
         ("share", np.float64),  # of the whole search
     ]
 )
@@ -53,7 +50,6 @@ class Goal(NamedTuple):
     openers: bool  # an `OPENER` in its first step, if there are any,
     closers: Codes  # and one of these in its last, if there are any
     monotone: bool  # leaving events out after an episode's first step never lowers its count
-    seeds: Trie
 
 
 class Stack(NamedTuple):
@@ -73,6 +69,7 @@ class Tally(NamedTuple):
     starts: Places
     stops: Places
     tokens: Places  # those that were met
+    chosen: Places  # those that become nodes
     counts: Ints  # by token
 
     @classmethod
@@ -82,8 +79,9 @@ class Tally(NamedTuple):
         scanned, buckets = np.zeros(offsets[-1] + 1, np.int64), np.empty(offsets[-1], np.int64)
         slots = np.empty(offsets[-1], np.uint32)
         starts = offsets[:-1].astype(np.uint32)
-        tokens, counts = np.empty(len(offsets), np.uint32), np.zeros(len(starts), np.int64)
-        return cls(scanned, slots, buckets, starts, starts.copy(), tokens, counts)
+        tokens, chosen = np.empty((2, len(offsets)), np.uint32)
+        counts = np.zeros(len(starts), np.int64)
+        return cls(scanned, slots, buckets, starts, starts.copy(), tokens, chosen, counts)
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Ints, offsets_of, plain
+from driftmine.core.arrays import Codes, Flags, Ints, offsets_of, plain
 from driftmine.core.data import EventData
 from driftmine.core.jit import kernel
 from driftmine.episodes.spelling import stable_order
@@ -52,20 +52,19 @@ class Steps:
     @classmethod
     def of(cls, data: EventData, codes: Codes) -> "Steps":
         """Group events, whose own codes are replaced by `codes`."""
-        events, times = codes[data.codes], data.times
+        events, times = codes.take(data.codes), data.times
         keys = np.zeros(len(data), np.int32)
         if data.key_codes is not None:
             order = stable_order(data.key_codes.astype(np.int64))
-            events, times, keys = events[order], times[order], data.key_codes[order]
+            events, times, keys = events.take(order), times.take(order), data.key_codes.take(order)
         offsets = np.arange(len(data) + 1)
         if data.ties == "simultaneous":
-            opens = _changes(times) | _changes(keys)
+            opens = np.append(_changes(times) | _changes(keys), True)
             if not opens.all():
-                entries = np.sort((np.cumsum(opens) - 1) << 32 | events)
-                entries = entries[_changes(entries)]
-                events, times, keys = entries.astype(np.int32), times[opens], keys[opens]
-                offsets = offsets_of(np.bincount(entries >> 32))
-        return cls(plain(events, np.uint32), offsets, plain(times, np.int64), keys, len(codes))
+                offsets = np.flatnonzero(opens)
+                times, keys = times.take(offsets[:-1]), keys.take(offsets[:-1])
+                events, offsets = _as_sets(events, offsets, ~(opens[:-1] & opens[1:]))
+        return cls(events.view(np.uint32), offsets, plain(times, np.int64), keys, len(codes))
 
     def __len__(self) -> int:
         return len(self.times)
@@ -111,7 +110,20 @@ class Steps:
         return layout
 
 
-def _changes(values: Ints | Codes) -> NDArray[np.bool_]:
+def _as_sets(events: Codes, offsets: Ints, tied: Flags) -> tuple[Codes, Ints]:
+    """Sort each step in place and drop its repeats, touching only the events that share a step."""
+    places, sizes = np.flatnonzero(tied), np.diff(offsets)
+    shared = np.flatnonzero(sizes > 1)
+    entries = np.sort(np.repeat(shared << 32, sizes[shared]) | events[places])
+    events[places] = entries.astype(np.int32)
+    repeats = np.flatnonzero(~_changes(entries))
+    if not len(repeats):
+        return events, offsets
+    sizes -= np.bincount(entries[repeats] >> 32, minlength=len(sizes))
+    return np.delete(events, places[repeats]), offsets_of(sizes)
+
+
+def _changes(values: Ints | Codes) -> Flags:
     """Whether each value is the first of a run."""
     changes = np.ones(len(values), np.bool_)
     np.not_equal(values[1:], values[:-1], out=changes[1:])

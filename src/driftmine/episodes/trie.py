@@ -9,6 +9,7 @@ from driftmine.core.jit import inline, kernel
 from driftmine.episodes.spelling import Spelled
 
 ABSENT = -1
+_BATCH = 1 << 16  # rows between two chances for Ctrl-C
 _SCATTER = 0x61C8864680B583EB  # 2**64 over the golden ratio, negated
 
 
@@ -24,7 +25,8 @@ class Trie(NamedTuple):
         """Put each episode beneath the root of its group."""
         slots = len(episodes.tokens) * 3 // 2 + 1
         trie = cls(np.zeros(slots, np.int64), np.empty(slots, np.int32), np.empty_like(groups))
-        _insert(trie, episodes, groups)
+        for first in range(0, len(groups), _BATCH):
+            _insert(trie, episodes, groups, first, min(first + _BATCH, len(groups)))
         return trie
 
 
@@ -50,8 +52,8 @@ def _slot(edges: Ints, edge: int) -> int:
 
 
 @kernel
-def _insert(trie: Trie, episodes: Spelled, groups: Ints) -> None:
-    for row in range(len(groups)):
+def _insert(trie: Trie, episodes: Spelled, groups: Ints, first_row: int, stop_row: int) -> None:
+    for row in range(first_row, stop_row):
         first, stop = episodes.offsets[row], episodes.offsets[row + 1]
         node = len(trie.edges) + groups[row]
         for place in range(first, stop):

@@ -15,7 +15,7 @@ from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Measure, Query
 from driftmine.episodes import measures
 from driftmine.episodes.follow import Follower, Heads
-from driftmine.episodes.mine import NO_SEEDS, Miner
+from driftmine.episodes.mine import Miner
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.steps import UNBOUNDED, Span, Steps
 
@@ -45,28 +45,22 @@ class EventView:
         """How many steps, windows or keys."""
         return measures.total(query.measure, self.steps, span_of(query, self.data.clock))
 
-    def mine(self, query: Query, beneath: Patterns | None = None) -> Counted:
-        """The episodes that pass: by falling count, then shortest first, then by their labels.
-
-        `beneath` keeps to the given episodes and those that grow from them: by events added at
-        the front under `total`, and at the back under `head`.
-        """
+    def mine(self, query: Query) -> Counted:
+        """The episodes that pass: by falling count, then shortest first, then by their labels."""
         if query.within is None and query.width is None:
             raise DriftmineError(
                 f"An episode needs a span: give {option('within')}, the longest time from its "
                 f"first step to its last, or {option('width')}, the most steps that it may cover."
             )
-        if beneath is not None and not len(beneath):
-            return self.count(beneath, query)
-        seeds = NO_SEEDS if beneath is None else Spelled.of(beneath, self.labels)
-        miner = Miner(self.steps, self.labels, span_of(query, self.data.clock), query, seeds)
+        miner = Miner(self.steps, self.labels, span_of(query, self.data.clock), query)
         episodes, counts, _ = miner.mine()
         return Counted(episodes.patterns(self.labels), counts, counts, miner.total)
 
     def count(self, patterns: Patterns, query: Query) -> Counted:
         """The counts of the given episodes, in their order."""
-        counts = self._follower(query).count(Spelled.of(patterns, self.labels), query.measure)
-        return Counted(patterns, counts, counts, self.total(query))
+        total, episodes = self.total(query), Spelled.of(patterns, self.labels)
+        counts = self._follower(query).count(episodes, query.measure)
+        return Counted(patterns, counts, counts, total)
 
     def head_counts(self, patterns: Patterns, query: Query, heads: Interval) -> Ints:
         """How many heads each episode has at times in `heads`. These add up over intervals.
