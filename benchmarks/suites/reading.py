@@ -50,10 +50,10 @@ def _sales(bench: Bench) -> pl.DataFrame:
 
 
 def _grouped(path: Path) -> pl.DataFrame:
+    """Polars at its quickest: it leaves the times of a CSV file as text."""
     basket, item, time = COLUMNS.values()
     if path.suffix == ".csv":
-        types = {basket: pl.String, item: pl.String, time: pl.Datetime}
-        rows = pl.read_csv(path, columns=[basket, item, time], schema_overrides=types)
+        rows = pl.read_csv(path, columns=[basket, item, time], infer_schema=False)
     else:
         rows = pl.read_parquet(path, columns=[basket, item, time])
     return rows.group_by(basket).agg(item, pl.min(time))

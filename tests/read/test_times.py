@@ -41,6 +41,13 @@ def test_usual_spellings(cell):
     assert seconds_of(read([cell])) == [MOMENT]
 
 
+@pytest.mark.parametrize("ending", ["", "Z", ".000", ".000000Z", "+00:00"])
+def test_long_columns(ending):
+    cells = [f"1970-01-01T01:{second // 60:02}:{second % 60:02}{ending}" for second in range(3000)]
+    first = 3600 if ending.endswith(("Z", ":00")) else 0
+    assert seconds_of(read(cells, tz="Europe/Berlin")) == list(range(first, first + 3000))
+
+
 def test_spellings_may_be_mixed():
     assert set(seconds_of(read(SPELLINGS))) == {MOMENT}
 

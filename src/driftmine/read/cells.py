@@ -35,8 +35,11 @@ def by_runs(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.
     if len(column) <= _FEW or len(run_starts(column[:_FEW])) > _FEW // 2:
         return convert(column)
     starts = run_starts(column)
+    converted = convert(heads := column.gather(starts))
+    if converted.equals(heads, check_dtypes=True):
+        return column
     runs = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff(starts, append=len(column)))
-    return convert(column.gather(starts)).gather(runs)
+    return converted.gather(runs)
 
 
 def within_lists(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import cast
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from driftmine.read.cells import blanked
 
 EITHER = "%1", "%2"  # in a format, the two places that hold day and month in an unknown order
 
+_MANY = 1000  # cells
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATES = (  # the pattern of a date's parts, and the directive for each part
     (r"(\d{4})[-/. ](\d\d?)[-/. ](\d\d?)", "%Y %m %d"),
@@ -87,16 +89,28 @@ def parsed(text: pl.Series, format: str, tz: str) -> pl.Series:
 
 
 def _parsed(text: pl.Series, format: str, tz: str) -> pl.Series:
+    if len(text) > _MANY and "%.f" in format:
+        format, tz = _of_fixed_width(text, format, tz)
     try:
         moments = text.str.to_datetime(format, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         reason = quote(str(error).splitlines()[0], 200)
         raise DriftmineError(f"{option('time_format')} is not a usable format: {reason}.") from None
     ticks = ticks_of(moments, tz)
-    if "f" in format and text.str.contains(r"[.,]\d{7}").any():
+    if re.search(r"%\.?9?f", format) and text.str.contains(r"[.,]\d{7}").any():
         digits = text.str.extract(r"[.,]\d{6}(\d{1,3})").str.pad_end(3, "0")
         ticks += digits.cast(pl.Int64).fill_null(0)
     return ticks
+
+
+def _of_fixed_width(text: pl.Series, format: str, tz: str) -> tuple[str, str]:
+    """An equal format and zone that Polars reads thrice as fast, if all cells are of one length."""
+    example = re.fullmatch(r"\d{4}-\d\d-\d\d.\d\d:\d\d:\d\d(\.\d{3}|\.\d{6})?(Z)?", text[0] or "")
+    if not example or not (text.str.len_bytes() == len(text[0])).all():
+        return format, tz
+    if example[2] and text.str.ends_with("Z").all():
+        format, tz = format.replace("%#z", "Z"), "UTC"
+    return format.replace("%.f", f"%.{len(example[1]) - 1}f" if example[1] else ""), tz
 
 
 def ticks_of(moments: pl.Series, tz: str) -> pl.Series:
@@ -111,7 +125,9 @@ def ticks_of(moments: pl.Series, tz: str) -> pl.Series:
 def scaled(counts: pl.Series, ticks_each: int) -> pl.Series:
     """Whole numbers of a unit as ticks; null for those that ticks cannot reach."""
     counts, most = counts.cast(pl.Int64, strict=False), LAST_TICK // ticks_each
-    return blanked(counts, (counts > most) | (counts < -most)) * ticks_each
+    if any(abs(cast(int, end or 0)) > most for end in (counts.min(), counts.max())):
+        counts = blanked(counts, (counts > most) | (counts < -most))
+    return counts * ticks_each
 
 
 def _localized(moments: pl.Series, tz: str) -> pl.Series:

@@ -13,7 +13,7 @@ from driftmine.read.jsonlines import JsonLines
 from driftmine.read.logs import ACCESS_START, Fasta, matched, plain_lines
 from driftmine.read.options import Reading
 from driftmine.read.raw import BadRow, BadRows, Table, fold
-from driftmine.read.text import LONGEST_LINE, Chunk, encoding_of, line_count, long_lines
+from driftmine.read.text import LONGEST_LINE, Chunk, encoding_of, is_utf8, line_count, long_lines
 
 
 class LineParser:
@@ -104,6 +104,8 @@ class LineParser:
         self._encoding = self._encoding or (
             "utf_8" if self.format == "jsonl" else encoding_of(data)
         )
+        if self._encoding == "utf_8" and is_utf8(data):
+            return data
         text = data.decode(self._encoding, "surrogateescape")
         try:
             return text.encode()

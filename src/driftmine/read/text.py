@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 LONGEST_LINE = 4 * 2**20  # bytes
 CHUNK_BYTES = 16 * 2**20
@@ -50,12 +51,24 @@ def long_lines(data: bytes) -> Iterator[tuple[int, int]]:
 
 
 def encoding_of(data: bytes) -> str:
-    """The encoding of text that is not plain ASCII."""
+    """The encoding of text that is not plain ASCII, by the lines from the first that is not."""
     from charset_normalizer import from_bytes  # slow to import, and seldom needed
 
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    start = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
+    sample = data[start : data.find(b"\n", start + 2**16) + 1 or None]
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf"))
     possible = {name for match in matches for name in match.could_be_from_charset}
     return next((name for name in _ENCODINGS if name in possible), "utf_8")
+
+
+def is_utf8(data: bytes) -> bool:
+    """Checked by Arrow, which makes no copy."""
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def chunks(file: BinaryIO, head: bytes, *, cut_long: bool = True) -> Iterator[bytes]:

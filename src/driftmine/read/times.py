@@ -52,7 +52,9 @@ class TimeReader:
 
     def ticks(self, columns: list[pl.Series]) -> pl.Series:
         """Each row's tick, or null where it has no readable time."""
-        return by_runs(joined(columns), self._ticks)
+        cells = joined(columns)
+        is_quick = cells.dtype.is_temporal() and self._tz == "UTC"
+        return self._ticks(cells) if is_quick else by_runs(cells, self._ticks)
 
     def _ticks(self, cells: pl.Series) -> pl.Series:
         cells = cleaned(cells, self.reading.missing)
