@@ -27,7 +27,8 @@ _VARIABLE = "|".join(
 
 def run_starts(column: pl.Series) -> Ints:
     """Where each run of equal cells starts."""
-    return np.flatnonzero(np.append(len(column) > 0, column[1:].ne_missing(column[:-1]).to_numpy()))
+    changes = column.ne_missing(column.shift()).to_numpy()
+    return np.flatnonzero(np.append(len(column) > 0, changes[1:]))
 
 
 def by_runs(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:

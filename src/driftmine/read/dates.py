@@ -104,13 +104,13 @@ def _parsed(text: pl.Series, format: str, tz: str) -> pl.Series:
 
 
 def _of_fixed_width(text: pl.Series, format: str, tz: str) -> tuple[str, str]:
-    """An equal format and zone that Polars reads thrice as fast, if all cells are of one length."""
+    """An equal format and zone that Polars reads much faster, if all cells are of one length."""
     example = re.fullmatch(r"\d{4}-\d\d-\d\d.\d\d:\d\d:\d\d(\.\d{3}|\.\d{6})?(Z)?", text[0] or "")
     if not example or not (text.str.len_bytes() == len(text[0])).all():
         return format, tz
     if example[2] and text.str.ends_with("Z").all():
         format, tz = format.replace("%#z", "Z"), "UTC"
-    return format.replace("%.f", f"%.{len(example[1]) - 1}f" if example[1] else ""), tz
+    return format.replace("%.f", f".%{len(example[1]) - 1}f" if example[1] else ""), tz
 
 
 def ticks_of(moments: pl.Series, tz: str) -> pl.Series:

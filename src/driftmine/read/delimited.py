@@ -108,7 +108,7 @@ class Delimited:
     def _line_by_line(self, chunk: Chunk) -> Table | None:
         """With Polars, if each line is one regular row. A spare column shows any that is long."""
         data, separator, width = chunk.data, self._separator, len(self._header)
-        if separator == " " or (b'"' in data and f'{separator} "'.encode() in data):
+        if separator == " " or _has_padded_quotes(data):
             return None
         cells = {name: pl.nth(place) for name, place in self._places.items()}
         try:
@@ -184,3 +184,12 @@ class Delimited:
         with suppress(csv.Error):
             return next(reader), reader.line_num
         return None, -1 if start + reader.line_num == end else 1
+
+
+def _has_padded_quotes(data: bytes) -> bool:
+    """Whether a quote opens after a space, where Polars would take it for part of the cell."""
+    if b'"' not in data:
+        return False
+    text = np.frombuffer(data, np.uint8)
+    opening = np.flatnonzero(text == ord('"'))[::2]
+    return bool((text[opening - 1] == ord(" ")).any())

@@ -82,8 +82,8 @@ class Reading:
 
     def options(self) -> dict[str, Any]:
         """The options that were set, as JSON can hold them and `parse` takes them."""
-        values = {name: getattr(self, name) for name in _CHECKS}
-        return {name: _as_json(value) for name, value in values.items() if _is_set(value)}
+        values = ((name, getattr(self, name)) for name in _CHECKS)
+        return {name: _as_json(value) for name, value in values if _is_set(value)}
 
     @cached_property
     def condition(self) -> Condition | None:

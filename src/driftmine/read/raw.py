@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -82,6 +83,7 @@ def kept_lines(lines: range | Ints, keep: pl.Series) -> Ints:
     return np.compress(keep.to_numpy(), numbers)
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """A column's name without what does not tell names apart: letter case and padding."""
     return " ".join(name.replace("\ufeff", "").replace("\0", "").split()).casefold()

@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 LONGEST_LINE = 4 * 2**20  # bytes
-CHUNK_BYTES = 16 * 2**20
+CHUNK_BYTES = 8 * 2**20
 
 _ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # the likeliest first
 
