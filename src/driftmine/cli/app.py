@@ -1,0 +1,74 @@
+"""The list of commands, and how each way of ending becomes an exit status."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import driftmine as dm
+from driftmine.cli import demo, insight, messages, mining, stores
+from driftmine.cli.groups import with_groups
+from driftmine.cli.options import flag
+
+COMMANDS: dict[str, list[Any]] = {
+    "Find patterns": [mining.itemsets, mining.episodes, mining.base],
+    "Understand them": [insight.rules, insight.compare, insight.trend, insight.occurrences],
+    "Keep up with a stream": [stores.ingest, stores.info],
+    "Learn": [demo.demo],
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"driftmine {dm.__version__}")
+        raise typer.Exit
+
+
+def driftmine(
+    version: Annotated[
+        bool, flag("Options", "", "Show the version and exit.", "--version", callback=_show_version)
+    ] = False,
+) -> None:
+    """Find patterns in streams: what happens together, and what follows what.
+
+    New here? Run: driftmine demo
+    """
+
+
+def build() -> typer.Typer:
+    """The application, with every command."""
+    app = typer.Typer(
+        callback=driftmine,
+        add_completion=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    for panel, commands in COMMANDS.items():
+        for command in commands:
+            app.command(rich_help_panel=panel)(with_groups(messages.narrated()(command)))
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    command = typer.main.get_command(build())
+    try:
+        with command.make_context("driftmine", list(arguments) or ["--help"]) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+        return 0
+    except typer.Exit as early:
+        return early.exit_code
+    except BrokenPipeError:  # the reader has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except typer.TyperException as error:
+        messages.say(error.format_message())
+    except dm.DriftmineError as error:
+        messages.say(error.spelled(messages.as_flag))
+    except OSError as error:
+        messages.say(str(error))
+    except MemoryError:
+        messages.say("Out of memory. To summarise a large file piece by piece, use ingest.")
+    return 2

@@ -1,0 +1,156 @@
+"""The commands that explain patterns, for baskets and events alike."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from driftmine.cli.groups import Group, given
+from driftmine.cli.headings import heading
+from driftmine.cli.options import Choosing, Count, Ends, Span, Text, Texts, When, flag, share
+from driftmine.cli.output import Output
+from driftmine.cli.reading import AnyReading
+from driftmine.cli.sources import Sources, open_either, rereadable
+
+if TYPE_CHECKING:
+    from driftmine.models.queries import Queries
+
+RULES, BASELINE, PATTERNS = "Rules", "Baseline", "Patterns"
+
+_NOTATION = "'a + b', 'a -> b', or the JSON that --output jsonl prints."
+
+
+@dataclass(kw_only=True)
+class RuleChoosing(Group):
+    """Which rules to report."""
+
+    min_confidence: Annotated[
+        float | None,
+        flag(RULES, "SHARE", "The lowest confidence: 0.8 or 80%.", parser=share),
+    ] = None
+    min_lift: Annotated[float | None, flag(RULES, "RATIO", "The lowest lift.")] = None
+    antecedent: Annotated[
+        Texts, flag(RULES, "LABEL", "Only rules with this on the left. Repeat for more.")
+    ] = None
+    consequent: Annotated[
+        Texts, flag(RULES, "LABEL", "Only rules with this on the right. Repeat for more.")
+    ] = None
+    max_consequent: Annotated[Count, flag(RULES, "N", "At most N labels on the right.")] = None
+
+
+@dataclass(kw_only=True)
+class BaselineWhen(Group):
+    """The interval to compare against."""
+
+    baseline_start: Annotated[
+        Text, flag(BASELINE, "TIME", "Where the baseline starts.", "--baseline-from")
+    ] = None
+    baseline_end: Annotated[
+        Text, flag(BASELINE, "TIME", "Where the baseline ends.", "--baseline-to")
+    ] = None
+
+
+def rules(
+    sources: Sources,
+    reading: AnyReading,
+    rule_choosing: RuleChoosing,
+    span: Span,
+    ends: Ends,
+    when: When,
+    choosing: Choosing,
+    output: Output,
+) -> None:
+    """If this, then probably that: rules with their confidence and lift.
+
+    With --event or a span they are episode rules, with the typical delay.
+
+    Examples:
+      driftmine rules shop.csv --basket invoice --item product --min-confidence 80%
+      driftmine rules alarms.csv --event alarm --time time --by device --within 1m
+    """
+    data = open_either(sources, reading, span)
+    result = data.rules(**given(rule_choosing, span, ends, when, choosing))
+    output.show(result, heading("Rules", data, **given(span, when)))
+
+
+def compare(
+    sources: Sources,
+    reading: AnyReading,
+    when: When,
+    baseline_when: BaselineWhen,
+    *,
+    baseline: Annotated[
+        Texts, flag(BASELINE, "SOURCE", "Compare against another source. Repeat for more.")
+    ] = None,
+    baseline_where: Annotated[
+        Text, flag(BASELINE, "SQL", "Compare against the rows that pass this, not --where.")
+    ] = None,
+    span: Span,
+    ends: Ends,
+    choosing: Choosing,
+    output: Output,
+) -> None:
+    """What changed: the patterns that rose or fell significantly.
+
+    The baseline is all that came before the interval, unless you name another.
+
+    Examples:
+      driftmine compare requests.csv --fields region,version,status --time time --last 15m
+      driftmine compare shop.db --from 2025-12-01 --baseline-from 2025-11-01
+      driftmine compare requests.csv --fields host --where 'ms > 500' --baseline-where 'ms <= 500'
+    """
+    options = given(when, baseline_when, span, ends, choosing)
+    read_twice = baseline_where and not baseline
+    with rereadable(sources) if read_twice else nullcontext(sources) as sources:
+        data = open_either(sources, reading, span)
+        if baseline or baseline_where:
+            baseline_reading = replace(reading, where=baseline_where or reading.where)
+            options["baseline"] = open_either(baseline or sources, baseline_reading, span)
+    output.show(data.compare(**options), heading("Changes", data, **given(span, when)))
+
+
+def trend(
+    sources: Sources,
+    pattern: Annotated[list[str], flag(PATTERNS, "PATTERN", f"{_NOTATION} Repeat for more.")],
+    *,
+    every: Annotated[
+        Text, flag(PATTERNS, "DURATION", "A period: 1h, 1d, 1mo. By default, up to about 60.")
+    ] = None,
+    reading: AnyReading,
+    span: Span,
+    when: When,
+    output: Output,
+) -> None:
+    """How the count of given patterns moves over time.
+
+    Examples:
+      driftmine trend shop.db --pattern 'cinnamon + oranges' --every 1mo
+    """
+    data = open_either(sources, reading, span)
+    result = data.trend([_parsed(text, data) for text in pattern], every=every, **given(span, when))
+    output.show(result, heading("Trend", data, **given(span, when)))
+
+
+def occurrences(
+    sources: Sources,
+    pattern: Annotated[str, flag(PATTERNS, "PATTERN", _NOTATION)],
+    reading: AnyReading,
+    span: Span,
+    when: When,
+    output: Output,
+) -> None:
+    """Where one pattern happened: the baskets or keys, and their times.
+
+    Examples:
+      driftmine occurrences shop.db --pattern 'cinnamon + oranges' --last 1d
+      driftmine occurrences alarms.csv --event alarm --width 3 --pattern 'power dip -> link down'
+    """
+    data = open_either(sources, reading, span)
+    result = data.occurrences(_parsed(pattern, data), **given(span, when))
+    output.show(result, heading("Occurrences", data, **given(span, when)))
+
+
+def _parsed(pattern: str, data: "Queries") -> list[Any]:
+    from driftmine.core.export import parse_pattern
+    from driftmine.models.queries import EventQueries
+
+    return parse_pattern(pattern, episode=isinstance(data, EventQueries))

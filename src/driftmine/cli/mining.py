@@ -1,0 +1,91 @@
+"""The commands that find patterns."""
+
+from typing import Annotated
+
+import driftmine as dm
+from driftmine.cli.groups import given
+from driftmine.cli.headings import heading
+from driftmine.cli.options import (
+    CHOOSING,
+    INTERVAL,
+    Choosing,
+    Count,
+    Ends,
+    Span,
+    Threshold,
+    When,
+    flag,
+)
+from driftmine.cli.output import Output
+from driftmine.cli.reading import BasketReading, EventReading
+from driftmine.cli.sources import Sources, open_baskets, open_events
+
+
+def itemsets(
+    sources: Sources, reading: BasketReading, when: When, choosing: Choosing, output: Output
+) -> None:
+    """What happens together: the frequent itemsets of an interval.
+
+    With no threshold and no --top, it gives a first look at the most informative.
+
+    Examples:
+      driftmine itemsets shop.csv --basket invoice --item product
+      driftmine itemsets requests.csv --fields region,status --min-support 1%
+      driftmine itemsets shop.db --last 7d --top 20 -o week.csv
+    """
+    baskets = open_baskets(sources, reading)
+    result = baskets.itemsets(**given(when, choosing))
+    output.show(result, heading("Itemsets", baskets, **given(when)))
+
+
+def episodes(
+    sources: Sources,
+    reading: EventReading,
+    span: Span,
+    ends: Ends,
+    when: When,
+    choosing: Choosing,
+    output: Output,
+) -> None:
+    """What follows what: the frequent episodes of an interval.
+
+    It needs a span: --within, --width or both.
+    With no threshold and no --top, it gives a first look at the most informative.
+
+    Examples:
+      driftmine episodes alarms.csv --event alarm --time time --by device --within 1m
+      driftmine episodes alarms.csv --event alarm --width 5 --min-count 500
+    """
+    events = open_events(sources, reading)
+    result = events.episodes(**given(span, ends, when, choosing))
+    output.show(result, heading("Episodes", events, **given(span, when)))
+
+
+def base(
+    sources: Sources,
+    reading: EventReading,
+    *,
+    last_events: Annotated[
+        Count, flag(INTERVAL, "N", "Look at the last N events only, not at all of them.")
+    ] = None,
+    when: When,
+    threshold: Threshold,
+    tolerance: Annotated[
+        int, flag(CHOOSING, "K", "The error allowed in a count, for a smaller base.")
+    ] = 0,
+    output: Output,
+) -> None:
+    """The base of one sequence: its longest episode at each count.
+
+    Every frequent episode is part of one of these, however long its span.
+
+    Examples:
+      driftmine base alarms.csv --event alarm --last-events 50 --min-count 3
+    """
+    events = open_events(sources, reading)
+    if last_events is not None:
+        window = dm.EventWindow(last_events=last_events)
+        window.update(events)
+        events = window
+    result = events.base(tolerance=tolerance, **given(when, threshold))
+    output.show(result, heading("The base", events, **given(when)))

@@ -1,0 +1,88 @@
+"""The group of options that say where a result goes, and in what form."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from driftmine.cli.groups import Group
+from driftmine.cli.messages import progress_bar
+from driftmine.cli.options import flag
+from driftmine.cli.sources import is_among
+from driftmine.core.errors import DriftmineError, option, quote
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from driftmine.core.export import Format
+
+OUTPUT = "Output"
+
+
+@dataclass(kw_only=True)
+class Output(Group):
+    """Where a result goes. A file is checked before any work is done."""
+
+    context: typer.Context
+    output: Annotated[
+        Literal["table", "csv", "jsonl"] | None,
+        flag(OUTPUT, "FORMAT", "table, csv or jsonl. A terminal gets a table, a pipe CSV."),
+    ] = None
+    file: Annotated[
+        Path | None,
+        flag(OUTPUT, "FILE", "Write a .csv, .jsonl or .parquet file.", "--output-file", "-o"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.file == Path("-"):
+            self.file = None
+        if self.file:
+            self._file_format(self.file)
+            self.check_destination(self.file)
+
+    def show(self, result: "pl.DataFrame", heading: str) -> None:
+        """Write a result. Only a table shows its heading."""
+        from driftmine.core import export
+
+        progress_bar.clear()
+        form = self.output or ("table" if sys.stdout.isatty() else "csv")
+        if self.file:
+            with export.saving(self.file) as file:
+                export.write(result, file, self._file_format(self.file))
+        elif form == "table":
+            from driftmine.cli.tables import print_table
+
+            print_table(result, heading)
+        else:
+            sys.stdout.flush()
+            export.write(result, sys.stdout.buffer, form)
+
+    def check_destination(self, file: Path) -> None:
+        """Refuse a file that cannot be written, or that holds the user's data."""
+        from driftmine.store import kind_of
+
+        if file.is_dir() or not file.parent.is_dir():
+            problem = "it is a folder" if file.is_dir() else "its folder does not exist"
+            raise DriftmineError(f"Cannot write {quote(file)}: {problem}.")
+        if kind_of(file):
+            raise DriftmineError(f"{quote(file)} is a store. Write the result to another file.")
+        for name in ("sources", "baseline"):
+            if file.is_file() and is_among(file, self.context.params.get(name) or []):
+                raise DriftmineError(
+                    f"{quote(file)} is a source. Write the result to another file."
+                )
+
+    def _file_format(self, file: Path) -> "Format":
+        from driftmine.core import export
+
+        if self.output in ("csv", "jsonl") and file.suffix.lower() not in export.ENDINGS:
+            return self.output
+        format = export.format_of(file)
+        if self.output not in (None, format):
+            raise DriftmineError(
+                f"{quote(file)} is {format} by its name, which {option('output', self.output)} "
+                "contradicts."
+            )
+        return format

@@ -1,0 +1,125 @@
+"""The groups of options that say how a source becomes baskets or events."""
+
+import csv
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from driftmine.cli.groups import Group
+from driftmine.cli.options import Text, Texts, flag
+from driftmine.core.errors import DriftmineError, option, quote
+
+COLUMNS, READING = "Columns (several are comma-separated)", "Reading"
+
+_COLUMN_LISTS = ("basket", "item", "fields", "event", "by", "time")
+
+
+@dataclass(kw_only=True)
+class Reading(Group):
+    """How any source is read."""
+
+    time: Annotated[
+        Texts, flag(COLUMNS, "COLUMNS", "The time. Without it, time is the position from 0.")
+    ] = None
+    by: Annotated[
+        Texts, flag(COLUMNS, "COLUMNS", "The key (host, user) of an episode, bucket or visit.")
+    ] = None
+    where: Annotated[
+        Text, flag(READING, "SQL", "Keep the rows that pass a condition: 'Quantity > 0'.")
+    ] = None
+    time_format: Annotated[
+        Text, flag(READING, "FORMAT", "A strftime format, for times that are ambiguous.")
+    ] = None
+    time_unit: Annotated[Text, flag(READING, "UNIT", "Of numeric times: s, ms, us or ns.")] = None
+    tz: Annotated[
+        Text, flag(READING, "ZONE", "Of the calendar, and of times that name none. Default: UTC.")
+    ] = None
+    bins: Annotated[
+        Texts, flag(READING, "NAME=EDGES", "Turn numbers into ranges: ms=100,1000. Repeatable.")
+    ] = None
+    missing: Annotated[
+        Texts, flag(READING, "MARKER", "A cell that means no value. Repeat for more.")
+    ] = None
+    skip_bad: Annotated[
+        bool, flag(READING, "", "Count bad rows and go on, rather than stop.", "--skip-bad")
+    ] = False
+    format: Annotated[
+        Text,
+        flag(READING, "FORMAT", "Where the name does not say: csv, jsonl, lines, parquet, ..."),
+    ] = None
+    item_sep: Annotated[
+        Text, flag(READING, "TEXT", "What separates the items within a cell or a line.")
+    ] = None
+    regex: Annotated[
+        Text, flag(READING, "PATTERN", "Its named groups turn log lines into columns.")
+    ] = None
+    mask: Annotated[
+        bool, flag(READING, "", "Turn numbers, ids and addresses into placeholders.", "--mask")
+    ] = False
+
+    def options(self) -> dict[str, Any]:
+        """With lists of columns split, and bins parsed."""
+        options = super().options()
+        for name in options.keys() & _COLUMN_LISTS:
+            options[name] = [column for text in options[name] for column in _columns(text)]
+        if self.bins:
+            options["bins"] = dict(map(_bins, self.bins))
+        return options
+
+
+@dataclass(kw_only=True)
+class _BasketColumns(Group):
+    basket: Annotated[
+        Texts, flag(COLUMNS, "COLUMNS", "The basket's key, where there is a row per item.")
+    ] = None
+    item: Annotated[
+        Texts, flag(COLUMNS, "COLUMN", "The item or, by itself, a column of lists of items.")
+    ] = None
+    fields: Annotated[
+        Texts, flag(COLUMNS, "COLUMNS", "Make each row a basket of column=value items.")
+    ] = None
+    bucket: Annotated[
+        Text, flag(READING, "DURATION", "Make a basket of what happened in each period: 5m.")
+    ] = None
+    gap: Annotated[
+        Text, flag(READING, "DURATION", "Make a basket of a key's rows up to a longer pause.")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class _EventColumns(Group):
+    event: Annotated[Texts, flag(COLUMNS, "COLUMNS", "The event.")] = None
+    ties: Annotated[
+        Text, flag(READING, "TIES", "A key's events with one time: simultaneous or ordered.")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class BasketReading(Reading, _BasketColumns):
+    """How a source becomes baskets."""
+
+
+@dataclass(kw_only=True)
+class EventReading(Reading, _EventColumns):
+    """How a source becomes events."""
+
+
+@dataclass(kw_only=True)
+class AnyReading(Reading, _EventColumns, _BasketColumns):
+    """For the commands that work on both."""
+
+
+def _columns(text: str) -> list[str]:
+    """As in a CSV header, a name that holds a comma stands in double quotes."""
+    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")])) or [text]
+
+
+def _bins(text: str) -> tuple[str, list[float]]:
+    column, _, edges = text.rpartition("=")
+    try:
+        if column:
+            return column, [float(edge) for edge in edges.split(",")]
+    except ValueError:
+        pass
+    raise DriftmineError(
+        f"{option('bins')} takes a column and its edges, such as ms=100,1000, not {quote(text)}."
+    )

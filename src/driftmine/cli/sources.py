@@ -1,0 +1,108 @@
+"""From the SOURCE of a command to an object that answers queries."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import driftmine as dm
+from driftmine.cli.groups import Group
+from driftmine.cli.reading import Reading
+from driftmine.core.errors import DriftmineError, option, quote
+
+if TYPE_CHECKING:
+    from driftmine.models.queries import BasketQueries, EventQueries
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE", help="Files, folders or globs; a store; or - for standard input."
+    ),
+]
+
+
+def open_baskets(sources: list[str], reading: Reading) -> "BasketQueries":
+    """A stored history, or else the baskets of the files."""
+    kind = _store_kind(sources, reading)
+    if kind == "window":
+        raise DriftmineError(f"{quote(sources[0])} holds events, not baskets. Ask for episodes.")
+    return (
+        dm.BasketHistory.open(sources[0], read_only=True)
+        if kind
+        else dm.Baskets(paths(sources), **reading.options())
+    )
+
+
+def open_events(sources: list[str], reading: Reading) -> "dm.Events | dm.EventWindow":
+    """A stored window, or else the events of the files."""
+    kind = _store_kind(sources, reading)
+    if kind == "history":
+        raise DriftmineError(f"{quote(sources[0])} holds baskets, not events. Ask for itemsets.")
+    return (
+        dm.EventWindow.open(sources[0], read_only=True)
+        if kind
+        else dm.Events(paths(sources), **reading.options())
+    )
+
+
+def open_either(
+    sources: list[str], reading: Reading, span: Group
+) -> "BasketQueries | EventQueries":
+    """Events if a span or an event column is given, or the store holds them; else baskets."""
+    events = span.options() or "event" in reading.options()
+    if events or _store_kind(sources, reading) == "window":
+        return open_events(sources, reading)
+    return open_baskets(sources, reading)
+
+
+def paths(sources: list[str]) -> list[Path]:
+    """As the library takes them: in a list, a plain string could be an event."""
+    return [Path(source) for source in sources]
+
+
+def is_among(file: Path, sources: list[str]) -> bool:
+    """Whether the sources take in this file, under any name."""
+    from driftmine import read
+
+    for path in read.paths(paths(sources), read.Reading()) or []:
+        with suppress(OSError):  # standard input need not be a file
+            status = os.fstat(sys.stdin.fileno()) if path == read.STANDARD_INPUT else path.stat()
+            if os.path.samestat(status, file.stat()):
+                return True
+    return False
+
+
+@contextmanager
+def rereadable(sources: list[str]) -> Iterator[list[str]]:
+    """The same sources, with a temporary copy in place of each pipe."""
+    with TemporaryDirectory(prefix="driftmine-") as folder:
+        lasting = list(sources)
+        for place, source in enumerate(sources):
+            if source == "-" or Path(source).is_fifo():
+                lasting[place] = f"{folder}/{place}-{Path(source).name}"
+                pipe = sys.stdin.buffer if source == "-" else Path(source).open("rb")  # noqa: SIM115
+                with pipe, Path(lasting[place]).open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+        yield lasting
+
+
+def _store_kind(sources: list[str], reading: Reading) -> str | None:
+    from driftmine.store import kind_of
+
+    for source in sources:
+        if kind := kind_of(source):
+            if len(sources) > 1:
+                raise DriftmineError(f"{quote(source)} is a store, so it must be the only source.")
+            for name in reading.options():
+                raise DriftmineError(
+                    f"{quote(source)} is a store, whose data has been read already: "
+                    f"{option(name)} does not apply."
+                )
+            return kind
+    return None

@@ -1,0 +1,67 @@
+"""A result as a table for people, under a heading that says what was counted."""
+
+import sys
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from driftmine.core.export import readable
+
+MOST_ROWS = 500
+
+_LONGEST_CELL = 400
+_NARROWEST_PATTERN = 20
+_UNLIMITED = 10_000  # the width of a file or a pipe
+_DETAILS = ("leverage", "conviction", "rate_ratio", "baseline_count", "support", "baseline_support")
+
+
+def table_of(result: pl.DataFrame, width: int, rows: int = MOST_ROWS) -> Table:
+    """The first rows of a result. Where `width` is short, the least useful columns give way."""
+    bounds = [name for name in result.columns if name.endswith("count_max")]
+    repeats = [name for name in bounds if (result[name] == result[name[: -len("_max")]]).all()]
+    cells = readable(result.head(rows).drop(repeats))
+    widths = {column.name: _width(column) for column in cells}
+    wrapping = [name for name in widths if result[name].dtype.is_nested()]
+    widths |= {name: min(widths[name], _NARROWEST_PATTERN) for name in wrapping}
+    for name in _DETAILS:
+        if sum(widths.values()) + 2 * len(widths) > width:
+            widths.pop(name, None)
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for name, least in widths.items():
+        table.add_column(
+            Text(name.replace("_", " ")),
+            justify="right" if result[name].dtype.is_numeric() else "left",
+            overflow="fold",
+            width=None if name in wrapping else least,
+        )
+    for row in cells[list(widths)].iter_rows():
+        table.add_row(*(Text(_shortened(cell)) for cell in row))
+    return table
+
+
+def print_table(result: pl.DataFrame, heading: str) -> None:
+    """Write the heading, the table, and a last line if it leaves rows out."""
+    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED, highlight=False)
+    with console.capture() as capture:
+        console.print(Text(heading, "bold"))
+        console.print(table_of(result, console.width) if len(result) else "Nothing to report.")
+        if len(result) > MOST_ROWS:
+            console.print(
+                f"The first {MOST_ROWS} of {len(result):,} rows. "
+                "For all of them, use --output csv or -o FILE."
+            )
+    encoding = sys.stdout.encoding
+    sys.stdout.write(capture.get().encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _width(column: pl.Series) -> int:
+    """Of its longest cell, or of the longest word of its name."""
+    return max(len(_shortened(text)) for text in [*column, *column.name.split("_")])
+
+
+def _shortened(cell: str) -> str:
+    return cell if len(cell) <= _LONGEST_CELL else f"{cell[:_LONGEST_CELL]} ..."
