@@ -164,6 +164,8 @@ def test_workbook(file):
     [
         (TILL.replace("item", "iten"), "x.csv", "Did you mean 'iten'.*'id', 'iten', 'when'"),
         ("a,b\n1,2\n", "x.csv", "basket names 'id'.*'a', 'b'"),
+        ("one line\n", "x.log", "basket names 'id'"),
+        ('{"id": {"x": 1}, "item": {"y": 1}}', "x.jsonl", "basket names 'id'.*'id.x'"),
         ("id,item,item\n1,a,b\n", "x.csv", "several columns named 'item'"),
         ("id,Item,ITEM\n1,a,b\n", "x.csv", "could be any of"),
         ('{"id": 1}\n', "x.jsonl", "item names 'item'.*'id'"),
@@ -173,7 +175,7 @@ def test_workbook(file):
         ("[{", "x.json", "Cannot read"),
         (b"\x7fELF\2\1\1" + bytes(range(256)), "x.bin", "is not text"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_that_cannot_be_read_says_why(file, content, name, message):
     with pytest.raises(DriftmineError, match=message):

@@ -108,6 +108,11 @@ def test_what_is_no_time_is_a_bad_row(cells):
         read(cells)
 
 
+def test_numbers_among_more_junk():
+    with pytest.warns(DriftmineWarning, match="Skipped 2 bad rows"):
+        assert seconds_of(read(["x", "1", "y"], skip_bad=True)) == [1]
+
+
 def test_short_and_long_years_in_one_column():
     assert seconds_of(read(["25/04/2011 14:05", "25/04/11 14:05"])) == [MOMENT] * 2
 

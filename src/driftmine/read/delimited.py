@@ -19,6 +19,7 @@ from driftmine.read.raw import BadRow, BadRows, Table, fold, kept_lines
 from driftmine.read.text import LONGEST_LINE, Chunk
 
 HEADER_WITHIN = 100  # lines
+_TITLE_LINES = 3  # how many a stream may send before its header
 _SEPARATORS = ",;\t| "
 _QUOTINGS: tuple[Literal[0, 3], ...] = csv.QUOTE_MINIMAL, csv.QUOTE_NONE  # a title may open a quote
 
@@ -55,18 +56,19 @@ class Delimited:
         self._separator, self._heading = ",", ""
         self._header: list[str] = []
         self._places: dict[str, int] = {}
-        self.held = Chunk(b"", 1, 0)  # the lines of a quoted cell that is still open
+        self.held = Chunk(b"", 1, 0)  # lines that wait: a title, or a quoted cell that is open
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
     def table(self, chunk: Chunk, *, more: bool) -> Table:
         """The rows of a chunk. If `more` follows, a quoted cell may run on into it."""
+        has_ended = not chunk.data
         if self.held.data:
             chunk = Chunk(
                 self.held.data + chunk.data, self.held.first, self.held.count + chunk.count
             )
             self.held = Chunk(b"", 1, 0)
         if not self._header:
-            chunk = self._below_header(chunk)
+            chunk = self._below_header(chunk, has_ended=has_ended)
         if not self._header:
             return Table(pl.DataFrame(), range(0), self._origin, sparse=True)
         if not self._places:
@@ -82,7 +84,7 @@ class Delimited:
     def _table(self, frame: pl.DataFrame, lines: range | Ints, bad: BadRows) -> Table:
         return Table(frame, lines, self._origin, header=[*filter(None, self._header)], bad=bad)
 
-    def _below_header(self, chunk: Chunk) -> Chunk:
+    def _below_header(self, chunk: Chunk, *, has_ended: bool) -> Chunk:
         """Take the separator and the row under which the named columns show."""
         top = io.BytesIO(chunk.data)
         lines = [line for _ in range(HEADER_WITHIN) if (line := top.readline())]
@@ -95,8 +97,11 @@ class Delimited:
             is_last_resort = separator == " " or quoting == csv.QUOTE_NONE
             if score[0] > best[0] if is_last_resort else score > best:
                 best, self._separator, (cells, used) = score, separator, rows[row]
-        if best == (0, 0) or (best == (0, 1) and len(lines) == 1 and chunk.first < 10):
-            return Chunk(b"", chunk.first, 0)  # nothing yet, or only a title
+        if best <= (0, 1) and len(lines) <= _TITLE_LINES and not has_ended:
+            self.held = chunk  # so far perhaps only a title
+            return chunk
+        if best == (0, 0):
+            return chunk
         if len(cells) == 1:
             self._separator = "\x1f"  # in a table of one column, a comma is part of the cell
         self._heading = text[used - 1].strip(PADDING)

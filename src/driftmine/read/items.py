@@ -40,7 +40,10 @@ def label_column(
             return pl.Series(dtype=pl.String)
         if not events and (hot := _one_hot(parts, reading)) is not None:
             return hot
-        is_plain = len(parts) == 1 and (events or reading.item_sep or parts[0].dtype.is_nested())
+        has_header = table.origin and not table.sparse  # which may as well be a first event
+        is_plain = len(parts) == 1 and (
+            reading.item_sep or parts[0].dtype.is_nested() or (events and not has_header)
+        )
         if not is_plain:
             raise _unnamed(table, events=events)
     parts = [_split(ordinary(part), table, reading, events=events) for part in parts]
@@ -138,8 +141,9 @@ def _unnamed(table: Table, *, events: bool) -> DriftmineError:
         if events
         else f"the items with {option('basket')} and {option('item')}, or with {option('fields')}"
     )
+    is_delimited = table.origin and table.kind == "table" and not table.sparse
     lines = f" If it has no header, give {option('format', 'lines')} and {option('item_sep')}."
     return DriftmineError(
         f"Say which columns of {table.origin or 'the table'} hold {choices}. Its columns are: "
-        f"{listing(table.columns)}.{lines if table.origin and table.kind == 'table' else ''}"
+        f"{listing(table.columns)}.{lines if is_delimited else ''}"
     )

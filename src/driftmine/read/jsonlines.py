@@ -125,7 +125,7 @@ class JsonLines:
 def records_table(records: list[Any], reading: Reading, origin: str) -> Table:
     """Parsed JSON as a table. As in `JsonLines`, all but integers is text."""
     frame, header = from_records(records, reading)
-    typed = [within_lists(column, _text_or_whole).alias(column.name) for column in frame]
+    typed = {column.name: within_lists(column, _text_or_whole) for column in frame}
     frame = pl.DataFrame(typed, height=len(records))
     return Table(frame, range(1, len(records) + 1), origin, header=header, sparse=True)
 

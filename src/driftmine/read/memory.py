@@ -86,7 +86,10 @@ def _column(values: Any) -> pl.Series:
     if not hasattr(values, "dtype") and dict not in set(map(type, values := list(values))):
         return column_of(values)
     try:
-        return pl.Series(pa.array(values, from_pandas=True))
+        array = pa.array(values, from_pandas=True)
+        if isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+            return column_of([str(v) if v is not None and v == v else None for v in values])
+        return pl.Series(array)
     except (pa.ArrowException, pl.exceptions.PolarsError, TypeError, OverflowError):
         return column_of(list(values))  # objects of mixed types, which Arrow has no type for
 

@@ -38,7 +38,7 @@ class LineParser:
 
     @property
     def is_holding(self) -> bool:
-        """Whether the lines of an open quoted cell wait for the next chunk."""
+        """Whether some lines wait for the next chunk. Parsing `b""` ends the wait."""
         return bool(self._delimited.held.data)
 
     def parse(self, data: bytes, *, more: bool = False) -> Table:

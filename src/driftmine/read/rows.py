@@ -120,7 +120,7 @@ class RowReader:
 
         def written(row: int) -> object:
             cell = cleaned(joined([column[row : row + 1] for column in columns]))
-            return cell[0] if cell.dtype.is_nested() else cell.cast(pl.String, strict=False)[0]
+            return (cell if cell.dtype.is_nested() else cell.cast(pl.String)).to_list()[0]
 
         def unreadable(row: int) -> str:
             if (cell := written(row)) is None:

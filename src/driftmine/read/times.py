@@ -69,7 +69,11 @@ class TimeReader:
         values = _unread(cells) if self.written else _exact(cells)
         if self.clock.unit or cells.dtype.is_numeric() or 2 * values.count() > cells.count():
             return self._numeric(values)
-        return self._written(as_text(cells))
+        ticks = self._written(as_text(cells))
+        if values.count() > ticks.count():
+            return self._numeric(values)
+        self.written |= ticks.count() > 0
+        return ticks
 
     def _numeric(self, values: pl.Series) -> pl.Series:
         unit = self.reading.time_unit or self.unit
@@ -135,9 +139,7 @@ class TimeReader:
                 if format := format_of(rows["text"][0]):
                     read = zip(both, self._both_ways(rows["text"], format), strict=True)
                     both = [whole.clone().scatter(rows["row"], part) for whole, part in read]
-        ticks = self._settled(text, *both)
-        self.written |= ticks.count() > 0
-        return ticks
+        return self._settled(text, *both)
 
     def _both_ways(self, text: pl.Series, format: str) -> list[pl.Series]:
         """The ticks if the day comes first, and if the month does."""
