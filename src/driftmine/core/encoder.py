@@ -5,95 +5,102 @@ Polars categorical. Integers are their own keys. Any other value is known by two
 64-bit hashes, so that even a billion labels are told apart but for one chance in 10**20.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints, Masks, plain
+from driftmine.core.arrays import Codes, Ints, Masks
 from driftmine.core.jit import highest_bit, lean_kernel
 
 MISSING = -1  # the code of no label
-PIECE = 1 << 15  # values at a time: their keys stay in the processor's cache
 
+_HASHED_AT_ONCE = 1 << 17
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+_HALF = np.uint64(32)
+
+
+class _HashTable(NamedTuple):
+    """Open addressing, at most half full."""
+
+    slots: Codes  # a code, or MISSING
+    keys: Masks  # two words for each code
+    firsts: Ints  # where each code first appeared in its piece
+
+    @classmethod
+    def empty(cls, codes: int) -> "_HashTable":
+        slots = np.full(2 * codes, MISSING, np.int32)
+        return cls(slots, np.empty(2 * codes, np.uint64), np.empty(codes, np.int64))
 
 
 class Encoder:
     """A growing dictionary of values of one type."""
 
     def __init__(self) -> None:
-        self._slots = np.empty(0, np.int32)  # open addressing: a code, or MISSING
-        self._keys = np.empty((2, 0), np.uint64)  # of each code
+        self._table = _HashTable.empty(512)
         self._labels: list[pl.Series] = []
         self._size = 0
 
-    def __len__(self) -> int:
-        return self._size
+    def labels(self) -> pl.Series:
+        """The value of each code."""
+        return pl.concat(self._labels, rechunk=True) if self._labels[1:] else self._labels[0]
 
-    def labels(self, codes: Codes | Ints | None = None) -> pl.Series:
-        """The value of each code, or of the given ones."""
-        labels = pl.concat(self._labels, rechunk=codes is None)
-        return labels if codes is None else labels.gather(codes)
-
-    def write(self, values: pl.Series, codes: Codes, *, adding: bool = True) -> None:
-        """Write the code of each value: `MISSING` for a null, or for a new one if not `adding`."""
-        for start in range(0, max(len(values), 1), PIECE):
-            piece, into = values.slice(start, PIECE), codes[start : start + PIECE]
-            if piece.has_nulls():
-                found = np.empty(len(piece) - piece.null_count(), np.int32)
-                self._write_piece(piece.drop_nulls(), found, adding)
-                into[:] = MISSING
-                into[piece.is_not_null().to_numpy()] = found
-            else:
-                self._write_piece(piece, into, adding)
-
-    def _write_piece(self, values: pl.Series, codes: Codes, adding: bool) -> None:
-        if 2 * (self._size + len(values)) >= len(self._slots):
-            self._grow(self._size + len(values))
-        if values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
-            one = other = plain(values, np.uint64)
+    def write(self, values: pl.Series, codes: Codes) -> None:
+        """Write the code of each value, `MISSING` for a null."""
+        if values.has_nulls():
+            found = np.empty(len(values) - values.null_count(), np.int32)
+            self.write(values.drop_nulls(), found)
+            codes[:] = MISSING
+            codes[values.is_not_null().to_numpy()] = found
+        elif values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
+            keys = values.to_numpy().astype(np.int64, copy=False).view(np.uint64)
+            self._write_keys(values, keys, keys, codes)
         else:
-            one, other = (plain(values.hash(seed), np.uint64) for seed in (1, 2))
-        firsts = np.empty(len(values) if adding else 0, np.int64)
-        size = _insert(one, other, self._slots, self._keys, self._size, codes, firsts)
-        if size > self._size or not self._labels:
-            self._labels.append(values.gather(firsts[: size - self._size]))
-        while len(self._labels) > 1 and len(self._labels[-2]) <= 2 * len(self._labels[-1]):
-            self._labels[-2:] = [pl.concat(self._labels[-2:], rechunk=True)]  # keeps them few
-        self._size = size
+            for start in range(0, max(len(values), 1), _HASHED_AT_ONCE):
+                piece = values.slice(start, _HASHED_AT_ONCE)
+                one, other = piece.hash(1).to_numpy(), piece.hash(2).to_numpy()
+                self._write_keys(piece, one, other, codes[start : start + len(piece)])
 
-    def _grow(self, size: int) -> None:
-        one, other = self._keys[:, : self._size]
-        self._slots = np.full(4 << size.bit_length(), MISSING, np.int32)
-        self._keys = np.empty((2, len(self._slots) // 2), np.uint64)
-        codes, firsts = np.empty(self._size, np.int32), np.empty(self._size, np.int64)
-        _insert(one, other, self._slots, self._keys, 0, codes, firsts)
+    def _write_keys(self, values: pl.Series, one: Masks, other: Masks, codes: Codes) -> None:
+        known, place = self._size, 0
+        while True:
+            place, self._size = self._insert(one, other, place, self._size, codes)
+            if place == len(codes):
+                break
+            old, self._table = self._table, _HashTable.empty(4 * self._size)
+            self._insert(old.keys[::2].copy(), old.keys[1::2].copy(), 0, 0, old.slots[: self._size])
+            self._table.firsts[: self._size] = old.firsts
+        if self._size > known or not self._labels:
+            self._labels.append(values.gather(pl.Series(self._table.firsts[known : self._size])))
+
+    def _insert(
+        self, one: Masks, other: Masks, start: int, size: int, codes: Codes
+    ) -> tuple[int, int]:
+        one.flags.writeable = other.flags.writeable = False  # as from Polars: one signature
+        return _insert(self._table, one, other, start, size, codes)
 
 
 @lean_kernel
 def _insert(
-    one: Masks, other: Masks, slots: Codes, keys: Masks, size: int, codes: Codes, firsts: Ints
-) -> int:
-    """Code each key, noting where new ones first appear. Returns the dictionary's new size.
-
-    With no room in `firsts`, a new key is left out.
-    """
-    known = size
-    shift, last = np.uint64(64 - highest_bit(len(slots))), np.uint64(len(slots) - 1)
-    for place in range(len(codes)):
-        slot = (one[place] ^ one[place] >> np.uint64(32)) * _SPREAD >> shift
+    table: _HashTable, one: Masks, other: Masks, start: int, size: int, codes: Codes
+) -> tuple[int, int]:
+    """Code the keys from `start` on until the table is full. Returns how far it got, and its size."""
+    slots, keys, firsts = table
+    bits, last = np.uint64(highest_bit(len(slots))), np.uint64(len(slots) - 1)
+    for place in range(max(start, 0), len(codes)):
+        key = one[place]
+        slot = (key + ((key >> bits) * _SPREAD >> _HALF)) & last  # small integers stay in order
         while True:
             code = slots[slot]
-            if code < 0 and len(firsts) == 0:
-                codes[place] = MISSING
-                break
             if code < 0:
+                if size == len(firsts):
+                    return place, size
                 slots[slot] = codes[place] = size
-                keys[0, size], keys[1, size] = one[place], other[place]
-                firsts[size - known] = place
+                keys[2 * size], keys[2 * size + 1], firsts[size] = key, other[place], place
                 size += 1
                 break
-            if keys[0, code] == one[place] and keys[1, code] == other[place]:
+            if keys[np.uint64(2 * code)] == key and keys[np.uint64(2 * code + 1)] == other[place]:
                 codes[place] = code
                 break
-            slot = (slot + np.uint64(1)) & last
-    return size
+            slot = (slot + (key * _SPREAD >> _HALF | np.uint64(1))) & last
+    return len(codes), size

@@ -43,7 +43,7 @@ class Patterns:
 
     def column(self) -> pl.Series:
         """As `items`, a list of labels, or as `episode`, a list of steps."""
-        values = self.labels.gather(self.codes.view(np.uint32))
+        values = self.labels.gather(pl.Series(self.codes.view(np.uint32)))
         if self.opens is None:
             return nest(self.offsets, values.alias("items"))
         step_offsets = np.append(np.flatnonzero(self.opens), len(values))

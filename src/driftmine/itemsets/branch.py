@@ -3,12 +3,21 @@
 from typing import NamedTuple
 
 from driftmine.core.jit import helper, inline
-from driftmine.itemsets.dense import bits_pay, intersect, lay_out, size_of, squeeze, to_bits
-from driftmine.itemsets.sparse import Cells, Table, deliver, project, tally
-from driftmine.itemsets.stack import ALL, Goal, Level, Path, Scratch, Stack
+from driftmine.itemsets.dense import (
+    bits_pay,
+    intersect,
+    is_subset,
+    lay_out,
+    size_of,
+    squeeze,
+    to_bits,
+)
+from driftmine.itemsets.sparse import Cells, Table, deliver, frequent, project, tally
+from driftmine.itemsets.stack import ALL, CLOSED, MAXIMAL, Goal, Level, Path, Scratch, Stack
 
 _SQUEEZE_WORDS = 16  # closing up the gaps pays from this many words,
 _SQUEEZE_CANDIDATES = 8  # and this many candidates
+_SHARED_WORDS = 4
 
 
 class Branch(NamedTuple):
@@ -30,6 +39,15 @@ def _admit(own: Stack, path: Path, child: Level, item: int, weight: int, place: 
         own.items[slot], own.sums[slot], own.places[slot] = item, weight, place
         child.slots += 1
         child.first_candidate += weight == 0
+
+
+@inline
+def _keep_earlier(own: Stack, child: Level, item: int, place: int) -> None:
+    """Give an item that is no candidate a slot before the others."""
+    child.first_slot -= 1
+    child.first_candidate += 1
+    child.slots += 1
+    own.items[child.first_slot], own.places[child.first_slot] = item, place
 
 
 @inline
@@ -73,12 +91,14 @@ def by_lists(
     )
     starts = source.places[parent.first_slot + slot :]
     chosen = source.occurrences[parent.occurrences_at :][starts[0] : starts[1]]
-    distinct, cells = tally(table, chosen, scratch.tallies, scratch.met)
+    tallies = scratch.tallies[: parent.slots]
+    cells = tally(table, chosen, tallies)
+    size = frequent(table, chosen, cells, tallies, goal.threshold, scratch.frequent)
     closed = True
-    for other in scratch.met[:distinct]:
-        weight, scratch.tallies[other] = scratch.tallies[other] >> 1, 0
+    for other in scratch.frequent[:size]:
+        weight, tallies[other] = -tallies[other], 0
         item = source.items[parent.first_slot + other]
-        if weight < goal.threshold or other == slot or item < 0:
+        if other == slot or item < 0:
             continue
         if other > slot:
             _admit(own, path, child, item, weight, other)
@@ -123,7 +143,7 @@ def _keep_rows(table: Table, chosen: Cells, own: Stack, scratch: Scratch, child:
     else:
         child.occurrences_at = 2 * top
         child.top = top + size // 2 + 1
-        deliver(kept, places, own.occurrences[child.occurrences_at :])
+        deliver(kept, places, own.occurrences[child.occurrences_at :], scratch.classes)
         child.room = _room_below_lists(child.rows, size, child.slots)
 
 
@@ -149,23 +169,46 @@ def by_bits(source: Stack, own: Stack, path: Path, branch: Branch, goal: Goal) -
     weights = source.weights[parent.weights_at : parent.weights_at + words]
     rows = source.bits[source.places[first + slot] :][:words]
     top = child.top + words
-    for other in range(slot + 1 if goal.kind == ALL else 0, parent.slots):
-        if other == slot:
+    for other in range(first, first + slot if goal.kind == CLOSED else first):
+        others = source.bits[source.places[other] :]
+        # The subset test is quick to fail, but cannot see rows that were dropped for being short.
+        if (
+            is_subset(rows, others)
+            and intersect(rows, others, own.bits[top:], weights) == child.sum
+        ):
+            return int(first - other - 1)
+
+    child.first_slot += slot if goal.kind != ALL else 0  # the earlier slots go in before it
+    for other in range(first + slot + 1, first + parent.slots):
+        weight = intersect(rows, source.bits[source.places[other] :], own.bits[top:], weights)
+        if weight >= goal.threshold:
+            _admit(own, path, child, source.items[other], weight, top)
+            top += words if weight != child.sum else 0
+    _sort_slots(own, child.first_slot, child.first_slot + child.slots)
+
+    candidates = child.slots
+    earlier = slot if goal.kind == MAXIMAL or (goal.kind == CLOSED and candidates) else 0
+    squeezed = candidates >= _SQUEEZE_CANDIDATES and words >= _SQUEEZE_WORDS
+    squeezed = squeezed and 0 < size_of(rows) <= 24 * words
+    # For closedness alone, a long set of rows is cheaper to point at than to intersect.
+    # Only the root, whose `top` is 0, lies in other memory than the child.
+    shared = goal.kind == CLOSED and words >= _SHARED_WORDS and parent.top and not squeezed
+    for other in range(first + earlier - 1, first - 1, -1):
+        if shared:
+            _keep_earlier(own, child, source.items[other], source.places[other])
             continue
-        others = source.bits[source.places[first + other] :][:words]
-        weight = intersect(rows, others, own.bits[top : top + words], weights)
-        if weight < goal.threshold:
-            continue
-        if other < slot and weight == child.sum:
-            return int(-(other + 1) * (1 + words // 4))
-        _admit(own, path, child, source.items[first + other], weight if other > slot else 0, top)
-        top += words if weight != child.sum else 0
-    _sort_slots(own, child.first_slot + child.first_candidate, child.first_slot + child.slots)
+        weight = intersect(rows, source.bits[source.places[other] :], own.bits[top:], weights)
+        if weight == child.sum:
+            return int(-parent.slots * (1 + words // 4))
+        if weight >= goal.threshold:
+            _keep_earlier(own, child, source.items[other], top)
+            top += words
+            if not candidates:  # one is enough to show that a leaf is not maximal
+                break
 
     child.words, child.weights_at, child.rows = words, child.top, parent.rows
     own_weights = own.weights[child.top : child.top + words]
-    many = child.slots - child.first_candidate >= _SQUEEZE_CANDIDATES
-    if many and words >= _SQUEEZE_WORDS and 0 < size_of(rows) <= 24 * words:
+    if squeezed:
         bits = own.bits[child.top + words : top]
         child.words = squeeze(rows, bits, weights, own_weights, own.bits[top:])
     else:
@@ -173,7 +216,7 @@ def by_bits(source: Stack, own: Stack, path: Path, branch: Branch, goal: Goal) -
             own_weights[word] = weights[word]
     child.top = top
     child.room = _room_below_bits(child)
-    return int((parent.slots if goal.kind != ALL else parent.slots - slot) * (1 + words // 4))
+    return int((parent.slots - slot + earlier) * (1 + words // 4))
 
 
 @helper

@@ -41,10 +41,10 @@ def sums(
 
     table = Table.of(rows, weights)
     kept, first_row = table.room(), np.empty(len(used) + 1, np.int64)
-    holders = np.empty(len(table.items), np.uint32)
+    holders = np.empty(len(table.items) + len(weights), np.uint32)
     every_row = np.arange(len(weights), dtype=np.uint32)
     height = _index(table, every_row, scratch, kept, first_row, holders)
-    result = np.where(lengths == 1, scratch.tallies[codes[offsets[:-1]]] >> 1, 0)
+    result = np.where(lengths == 1, scratch.tallies[codes[offsets[:-1]]], 0)
     if height:
         kept = kept.head(height)
         wanted = np.flatnonzero(longer)
@@ -91,9 +91,14 @@ def _index(
     table: Table, rows: Cells, scratch: Scratch, kept: Table, first_row: Ints, holders: Cells
 ) -> int:
     """Tally every item, keep the renamed ones, and list their rows. Returns the rows kept."""
-    tally(table, rows, scratch.tallies, scratch.met)
+    tally(table, rows, scratch.tallies)
     height = project(table, rows, scratch.renamed, kept)
-    deliver(Table(kept.offsets[: height + 1], kept.items, kept.weights), first_row, holders)
+    deliver(
+        Table(kept.offsets[: height + 1], kept.items, kept.weights),
+        first_row,
+        holders,
+        scratch.classes,
+    )
     return height
 
 

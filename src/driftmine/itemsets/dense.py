@@ -8,11 +8,9 @@ import numpy as np
 
 from driftmine.core.arrays import Ints, Masks
 from driftmine.core.jit import helper, inline, lowest_bit, popcount
-from driftmine.itemsets.sparse import Table, weight_of
+from driftmine.itemsets.sparse import ONE, Table, cells_of, weight_of
 
 WEIGHT_CLASSES = 128  # the 64 powers of two, and their negatives
-
-_ONE = np.uint64(1)
 
 
 @inline
@@ -39,7 +37,7 @@ def lay_out(table: Table, classes: Ints) -> int:
         digits = np.uint64(abs(table.weights[row]))
         while digits:
             classes[lowest_bit(digits) + 64 * (table.weights[row] < 0)] += 1
-            digits &= digits - _ONE
+            digits &= digits - ONE
     words = 0
     for index in range(WEIGHT_CLASSES):
         size = classes[index]
@@ -55,18 +53,19 @@ def to_bits(table: Table, classes: Ints, weights: Ints, bits: Masks) -> None:
     for word in range(len(bits)):
         bits[word] = 0
     for row in range(len(table.offsets) - 1):
-        items = table.items[table.offsets[row] : table.offsets[row + 1]]
         weight = weight_of(table, row)
         digits = np.uint64(abs(weight))
         while digits:
             power = lowest_bit(digits)
-            digits &= digits - _ONE
+            digits &= digits - ONE
             place = np.uint64(classes[power + 64 * (weight < 0)])
             classes[power + 64 * (weight < 0)] += 1
-            home, bit = place >> np.uint64(6), _ONE << (place & np.uint64(63))
+            home, bit = place >> np.uint64(6), ONE << (place & np.uint64(63))
             weights[home] = -(1 << power) if weight < 0 else 1 << power
-            for cell in range(len(items)):
-                bits[np.uint64(items[cell]) * words + home] |= bit
+            cell, end = cells_of(table, row)
+            while cell < end:
+                bits[table.items[cell] * words + home] |= bit
+                cell += ONE
 
 
 @inline
@@ -82,6 +81,15 @@ def intersect(left: Masks, right: Masks, into: Masks, weights: Ints) -> int:
             into[word] = both = left[word] & right[word]
             total += popcount(both)
     return total
+
+
+@inline
+def is_subset(small: Masks, large: Masks) -> bool:
+    """Whether every row of one set is in the other."""
+    word = np.uint64(0)
+    while word < np.uint64(len(small)) and not small[word] & ~large[word]:
+        word += ONE
+    return bool(word == np.uint64(len(small)))
 
 
 @inline
@@ -125,9 +133,9 @@ def _pack(rows: Masks, starts: Masks) -> None:
         rows[word] = 0
         home, shift = starts[word] >> np.uint64(6), starts[word] & np.uint64(63)
         rows[home] |= low << shift
-        over = low >> _ONE >> (np.uint64(63) - shift)
+        over = low >> ONE >> (np.uint64(63) - shift)
         if over:
-            rows[home + _ONE] |= over
+            rows[home + ONE] |= over
 
 
 @inline
@@ -140,13 +148,13 @@ def _gather_low(kept: Masks, bits: Masks, spare: Masks) -> None:
     left, gaps, moving = spare[:words], spare[words : 2 * words], spare[2 * words : 3 * words]
     for word in range(words):
         left[word] = kept[word]
-        gaps[word] = ~kept[word] << _ONE
+        gaps[word] = ~kept[word] << ONE
     for digit in range(6):
-        distance = _ONE << np.uint64(digit)
+        distance = ONE << np.uint64(digit)
         for word in range(words):
             odd = gaps[word]
             for step in range(6):
-                odd ^= odd << (_ONE << np.uint64(step))
+                odd ^= odd << (ONE << np.uint64(step))
             moving[word] = odd & left[word]
             left[word] = left[word] ^ moving[word] | moving[word] >> distance
             gaps[word] &= ~odd

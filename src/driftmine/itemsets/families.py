@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftmine.core.arrays import Codes, Ints, offsets_of, take_rows
-from driftmine.core.jit import helper, inline, kernel, lean_kernel
+from driftmine.core.arrays import Codes, Flags, Ints, offsets_of, take_rows
+from driftmine.core.jit import inline, kernel, lean_kernel, prefetch
 from driftmine.core.work import claim
+from driftmine.itemsets.sorting import sort_distinct, sort_rows
 
 MANY = 2**40  # sizes stop growing here, which is past any answer that fits in memory
 
 _LAST = np.int32(2**31 - 1)
-_FEW_ROWS = 24  # up to here, insertion beats radix sort
 
 
 class Families(NamedTuple):
@@ -41,7 +41,7 @@ class Families(NamedTuple):
     def join(cls, parts: Sequence["Families"]) -> "Families":
         """One after the other, in new arrays."""
         lengths = np.concatenate([np.diff(part.offsets) for part in parts])
-        codes, required, count = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
+        _, codes, required, count = map(np.concatenate, zip(*parts, strict=True))
         return cls(offsets_of(lengths), codes, required, count)
 
     def head(self, families: int) -> "Families":
@@ -106,6 +106,13 @@ def measure(families: Families, bounds: Bounds, rows: Ints, cells: Ints) -> None
         rows[family], cells[family] = total, items
 
 
+@lean_kernel
+def mark(codes: Codes, seen: Flags) -> None:
+    """Flag the codes that occur."""
+    for place in range(len(codes)):
+        seen[np.uint32(codes[place])] = True
+
+
 @kernel
 def expand(
     families: Families,
@@ -123,7 +130,6 @@ def expand(
     rows = np.zeros(ranks + 2, np.int64)  # of each length, in this run
     ends = np.empty(ranks + 2, np.int64)  # how far each length's matrix is filled
     spare = np.empty(3 * ranks + 4, np.int32)
-    buckets = np.empty(257, np.int64)
     while True:
         run = claim(signals)
         if run >= len(runs.starts) - 1:
@@ -141,8 +147,7 @@ def expand(
             height, rows[length] = rows[length], 0
             start = ends[length] - length * height
             if height > 1 and len(members) > 1:
-                room = np.empty(height * (length + 2), np.int32)
-                _sort_matrix(into.codes[start : ends[length]], length, ranks, room, buckets)
+                sort_rows(into.codes[start : ends[length]], length, ranks)
             for place in range(height):
                 into.offsets[row + place + 1] = start + (place + 1) * length
                 into.count[row + place] = families.count[members[0]]
@@ -154,6 +159,8 @@ def _count_lengths(families: Families, members: Ints, bounds: Bounds, rows: Ints
     longest = 0
     for family in members:
         required, optional, length, end = _lengths(families, family, bounds)
+        prefetch(families.codes, families.offsets[family])
+        prefetch(families.codes, families.offsets[family + 1] - 1)
         left = bounds.limit
         while left and length < end:
             ways = min(binomial(optional, length - required), left)
@@ -163,24 +170,6 @@ def _count_lengths(families: Families, members: Ints, bounds: Bounds, rows: Ints
 
 
 @inline
-def _rank_in_order(codes: Codes, rank: Codes, into: Codes) -> None:
-    """Write the ranks ascending, and `_LAST` after them. Shell sort, as few items are usual."""
-    for place in range(len(codes)):
-        into[place] = rank[np.uint32(codes[place])]
-    into[len(codes)] = _LAST
-    gap = 1
-    while 16 * gap < len(codes):
-        gap = 3 * gap + 1
-    while gap:
-        for place in range(gap, len(codes)):
-            value = into[place]
-            while place >= gap and into[place - gap] > value:
-                into[place], place = into[place - gap], place - gap
-            into[place] = value
-        gap //= 3
-
-
-@helper
 def _write_family(
     families: Families,
     family: int,
@@ -194,8 +183,16 @@ def _write_family(
     required, optional, shortest, end = _lengths(families, family, bounds)
     codes = families.codes[families.offsets[family] : families.offsets[family + 1]]
     fixed, free, choice = spare, spare[required + 1 :], spare[len(codes) + 2 :]
-    _rank_in_order(codes[:required], rank, fixed)
-    _rank_in_order(codes[required:], rank, free)
+    for place in range(len(codes)):
+        choice[place] = rank[np.uint32(codes[place])]
+    if not optional:
+        if shortest < end:
+            sort_distinct(choice[:required], out[ends[required] :])
+            ends[required] += required
+        return
+    sort_distinct(choice[:required], fixed)
+    sort_distinct(choice[required : len(codes)], free)
+    fixed[required] = free[optional] = _LAST
     left = bounds.limit
     for length in range(shortest, end):
         chosen = length - required
@@ -222,57 +219,3 @@ def _write_family(
                 choice[place] = choice[place - 1] + 1
         if not left:
             break
-
-
-@helper
-def _sort_matrix(matrix: Codes, width: int, ranks: int, room: Codes, buckets: Ints) -> None:
-    """Sort the rows of a flat matrix of values below `ranks`."""
-    height = len(matrix) // width
-    order, other, copy = room[:height], room[height : 2 * height], room[2 * height :]
-    for row in range(height):
-        order[row] = row
-    if height <= _FEW_ROWS:
-        for row in range(1, height):
-            place = row
-            while place and _precedes(
-                matrix[row * width :], matrix[order[place - 1] * width :], width
-            ):
-                order[place], place = order[place - 1], place - 1
-            order[place] = row
-    else:
-        for column in range(width - 1, -1, -1):
-            for shift in range(0, 32, 8):
-                if ranks >> shift:
-                    _by_digit(matrix[column:], width, shift, order, other, buckets)
-                    order, other = other, order
-    for cell in range(len(matrix)):
-        copy[cell] = matrix[cell]
-    for row in range(height):
-        source, target = copy[order[row] * width :], matrix[row * width :]
-        for column in range(width):
-            target[column] = source[column]
-
-
-@inline
-def _precedes(one: Codes, other: Codes, width: int) -> bool:
-    column = 0
-    while column < width - 1 and one[column] == other[column]:
-        column += 1
-    return bool(one[column] < other[column])
-
-
-@inline
-def _by_digit(
-    column: Codes, width: int, shift: int, order: Codes, into: Codes, buckets: Ints
-) -> None:
-    """One stable pass of radix sort, on a byte of every `width`-th value."""
-    for digit in range(257):
-        buckets[digit] = 0
-    for row in range(len(order)):
-        buckets[(column[np.uint64(row * width)] >> shift & 255) + 1] += 1
-    for digit in range(256):
-        buckets[digit + 1] += buckets[digit]
-    for place in range(len(order)):
-        digit = column[np.uint64(order[place] * width)] >> shift & 255
-        into[np.uint64(buckets[digit])] = order[place]
-        buckets[digit] += 1

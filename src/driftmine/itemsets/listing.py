@@ -7,7 +7,7 @@ import polars as pl
 
 from driftmine.core import work
 from driftmine.core.arrays import Ints, offsets_of, plain
-from driftmine.itemsets.families import MANY, Bounds, Families, Runs, expand, measure
+from driftmine.itemsets.families import MANY, Bounds, Families, Runs, expand, mark, measure
 
 _THREADED_CELLS = 50_000
 _TIED_CELLS = 20_000_000  # the most items that are listed at once only to break ties
@@ -30,18 +30,28 @@ def totals(families: Families, bounds: Bounds) -> tuple[float, float]:
     return float(rows.sum(dtype=float)), float(cells.sum(dtype=float))
 
 
+def _by_falling(counts: Ints) -> Ints:
+    """The order of falling counts. Packing each with its place lets NumPy sort ten times faster."""
+    bits = len(counts).bit_length()
+    if counts.max(initial=0) >> (63 - bits):
+        return np.argsort(-counts)
+    packed = np.arange(len(counts)) - (counts << bits)
+    packed.sort()
+    return packed & (1 << bits) - 1
+
+
 def listed(
     families: Families, labels: pl.Series, bounds: Bounds, threads: int
 ) -> tuple[Families, Ints]:
     """Every itemset in order, as codes of a new dictionary; and the old code of each new one."""
     seen = np.zeros(len(labels), np.bool_)
-    seen[families.codes] = True
+    mark(families.codes, seen)
     used = np.flatnonzero(seen)
     used = used[labels.gather(used).arg_sort().to_numpy()]
     rank = np.empty(len(labels), np.int32)
     rank[used] = np.arange(len(used))
 
-    order = np.argsort(-families.count)
+    order = _by_falling(families.count)
     starts = np.append(np.flatnonzero(np.diff(families.count[order], prepend=-MANY)), len(order))
     first_row, first_cell = (offsets_of(size[order])[starts] for size in sizes(families, bounds))
     runs = Runs(plain(order, np.int64), plain(starts, np.int64), first_row, first_cell)
@@ -75,7 +85,7 @@ def first(
         return Families.single(found.offsets, used[found.codes].astype(np.int32), found.count)
 
     bounds = bounds._replace(limit=top)
-    order = np.argsort(-families.count)
+    order = _by_falling(families.count)
     rows = offsets_of(sizes(families, bounds)[0][order])
     if rows[-1] <= top:
         return singles(families, bounds)
@@ -83,5 +93,7 @@ def first(
     above = singles(families.take(np.flatnonzero(families.count > cut)), bounds)
     tied, wanted = families.take(np.flatnonzero(families.count == cut)), top - len(above.count)
     lengths = range(bounds.min_len, min(bounds.max_len, int(np.diff(tied.offsets).max())) + 1)
-    enough = bisect_left(lengths, wanted, key=lambda n: totals(tied, Bounds(lengths[0], n))[0])
+    enough = bisect_left(
+        lengths, float(wanted), key=lambda n: totals(tied, Bounds(lengths[0], n))[0]
+    )
     return Families.join([above, singles(tied, Bounds(lengths[0], lengths[enough], wanted))])

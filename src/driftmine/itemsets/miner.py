@@ -126,7 +126,7 @@ class _Searcher:
             self.own = self.own.with_room_below(self.path.levels[progress["depth"]])
         if progress["steps"] >= job.max_steps:
             raise TooLarge
-        self._collect(Families(*map(np.copy, self.finds.families.head(progress["families"]))))
+        self._collect(Families.join([self.finds.families.head(progress["families"])]))
         progress["families"] = progress["cells"] = 0
         return status == DONE
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes, Ints, plain
 from driftmine.core.jit import helper, inline, prefetch
 from driftmine.itemsets.rows import Rows
 
 Cells = NDArray[np.uint32]  # unsigned, so that indexing by one needs no test for a negative
+
+ONE = np.uint64(1)
 
 _AHEAD = 8  # how many rows ahead memory is fetched
 
@@ -24,8 +26,8 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, weights: Ints) -> "Table":
         """Weighted rows under one of their weights."""
-        plain = bool((weights == 1).all())
-        return cls(rows.offsets, rows.codes.view(np.uint32), weights[:0] if plain else weights)
+        equal = bool((weights == 1).all())
+        return cls(rows.offsets, rows.codes.view(np.uint32), weights[:0] if equal else weights)
 
     def room(self) -> "Table":
         """Unwritten arrays that any projection of this table fits in."""
@@ -46,34 +48,58 @@ def weight_of(table: Table, row: int) -> int:
 
 
 @inline
-def _fetch_ahead(table: Table, chosen: Cells, place: int) -> None:
+def cells_of(table: Table, row: int) -> tuple[np.uint64, np.uint64]:
+    """Where a row starts and ends. Rows are short, so loops over them are plain `while` loops:
+    the compiler would unroll a `for`, and spend more on choosing a path than on the row."""
+    return np.uint64(table.offsets[row]), np.uint64(table.offsets[np.uint64(row) + ONE])
+
+
+@inline
+def _visit(table: Table, chosen: Cells, place: int) -> tuple[np.uint64, np.uint64]:
+    """The cells of one chosen row, fetching those of later ones meanwhile."""
     if place + 2 * _AHEAD < len(chosen):
-        prefetch(table.offsets, chosen[place + 2 * _AHEAD])
-        prefetch(table.items, table.offsets[chosen[place + _AHEAD]])
+        prefetch(table.offsets, chosen[np.uint64(place + 2 * _AHEAD)])
+        prefetch(table.items, table.offsets[chosen[np.uint64(place + _AHEAD)]])
+    return cells_of(table, chosen[place])
 
 
 @helper
-def tally(table: Table, chosen: Cells, tallies: Ints, met: Cells) -> tuple[int, int]:
-    """Sum the weights of the chosen rows for each item; return how many items and cells it met.
-
-    `tallies` starts as zeros and ends as `2 * sum + 1` for the items listed in `met`: the odd
-    bit tells an item whose weights cancel from one that is still to be met.
-    """
-    distinct = np.uint64(0)
+def tally(table: Table, chosen: Cells, tallies: Ints) -> int:
+    """Add each chosen row's weight to the tallies of its items. Returns the cells read."""
     cells = 0
     for place in range(len(chosen)):
-        _fetch_ahead(table, chosen, place)
-        row = chosen[place]
-        doubled = 2 * weight_of(table, row)
-        items = table.items[table.offsets[row] : table.offsets[row + 1]]
-        cells += len(items)
-        for cell in range(len(items)):
-            item = items[cell]
-            before = tallies[item]
-            tallies[item] = (before + doubled) | 1
-            met[distinct] = item
-            distinct += np.uint64(before == 0)
-    return int(distinct), cells
+        cell, end = _visit(table, chosen, place)
+        weight = weight_of(table, chosen[place])
+        cells += int(np.int64(end - cell))
+        while cell < end:
+            tallies[table.items[cell]] += weight
+            cell += ONE
+    return cells
+
+
+@helper
+def frequent(
+    table: Table, chosen: Cells, cells: int, tallies: Ints, threshold: int, found: Cells
+) -> int:
+    """List the items whose tally reaches a threshold, negating it; set the other tallies to 0."""
+    size = np.uint64(0)
+    if len(tallies) < 2 * cells:
+        for item in range(len(tallies)):
+            passes = tallies[item] >= threshold
+            tallies[item] *= -passes
+            found[size] = item
+            size += np.uint64(passes)
+        return int(size)
+    for place in range(len(chosen)):
+        cell, end = cells_of(table, chosen[place])
+        while cell < end:
+            item, total = table.items[cell], tallies[table.items[cell]]
+            passes = total >= threshold
+            tallies[item] = -total if passes else min(total, 0)
+            found[size] = item
+            size += np.uint64(passes)
+            cell += ONE
+    return int(size)
 
 
 @helper
@@ -83,43 +109,62 @@ def project(table: Table, chosen: Cells, renamed: Codes, into: Table) -> int:
     A row left with one item says nothing about any pair, and is dropped too. Returns the number
     of rows written; `into.items` needs one cell to spare.
     """
-    rows = 0
-    end = np.uint64(0)
+    rows = written = np.uint64(0)
     into.offsets[0] = 0
     for place in range(len(chosen)):
-        _fetch_ahead(table, chosen, place)
-        row = chosen[place]
-        items = table.items[table.offsets[row] : table.offsets[row + 1]]
-        start = end
-        for cell in range(len(items)):
-            name = renamed[items[cell]]
-            into.items[end] = name
-            end += np.uint64(name >= 0)
+        cell, end = _visit(table, chosen, place)
+        start = written
+        while cell < end:
+            name = renamed[table.items[cell]]
+            into.items[written] = name
+            written += np.uint64(name >= 0)
+            cell += ONE
         if len(table.weights):
-            into.weights[rows] = table.weights[row]
-        kept = end > start + np.uint64(1)
-        into.offsets[rows + 1] = end
+            into.weights[rows] = table.weights[chosen[place]]
+        kept = np.uint64(written > start + ONE)
+        into.offsets[rows + ONE] = written
         rows += kept
-        end = end if kept else start
-    return rows
+        written = start + (written - start) * kept
+    return int(rows)
 
 
 @helper
-def deliver(table: Table, starts: Ints, occurrences: Cells) -> None:
-    """List the rows of each item `i`, ascending, as `occurrences[starts[i] : starts[i + 1]]`."""
+def deliver(table: Table, starts: Ints, occurrences: Cells, buckets: Ints) -> None:
+    """List the rows of each item `i` as `occurrences[starts[i] : starts[i + 1]]`.
+
+    Rows of one length come together, so that the processor can foresee where each ends. That
+    takes a cell for each row after the lists.
+    """
     rows = len(table.offsets) - 1
+    items = table.items[: table.offsets[rows]]
+    by_length = occurrences[len(items) :]
     for item in range(len(starts)):
         starts[item] = 0
-    for cell in range(table.offsets[rows]):
-        starts[table.items[cell]] += 1
-    for item in range(1, len(starts)):
-        starts[item] += starts[item - 1]
-    for row in range(rows - 1, -1, -1):
-        items = table.items[table.offsets[row] : table.offsets[row + 1]]
-        for cell in range(len(items)):
-            place = starts[items[cell]] - 1
-            starts[items[cell]] = place
-            occurrences[np.uint64(place)] = row
+    for place in range(len(items)):
+        starts[items[place]] += 1
+    _accumulate(starts)
+    for length in range(len(buckets)):
+        buckets[length] = 0
+    for row in range(rows):
+        buckets[min(table.offsets[row + 1] - table.offsets[row], len(buckets) - 1)] += 1
+    _accumulate(buckets)
+    for row in range(rows):
+        length = min(table.offsets[row + 1] - table.offsets[row], len(buckets) - 1)
+        buckets[length] -= 1
+        by_length[buckets[length]] = row
+    for place in range(rows):
+        cell, end = _visit(table, by_length[:rows], place)
+        while cell < end:
+            free = starts[items[cell]] - 1
+            starts[items[cell]] = free
+            occurrences[np.uint64(free)] = by_length[place]
+            cell += ONE
+
+
+@inline
+def _accumulate(sizes: Ints) -> None:
+    for place in range(1, len(sizes)):
+        sizes[place] += sizes[place - 1]
 
 
 def holding(table: Table, items: Codes, label_count: int) -> Cells:
@@ -130,4 +175,4 @@ def holding(table: Table, items: Codes, label_count: int) -> Cells:
     wanted[items] = True
     rows = np.searchsorted(table.offsets, np.flatnonzero(wanted[table.items]), "right") - 1
     first, last = rows[: max(0, len(rows) - len(items) + 1)], rows[len(items) - 1 :]
-    return first[first == last].astype(np.uint32)
+    return plain(first[first == last], np.uint32)

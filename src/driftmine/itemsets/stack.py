@@ -68,7 +68,7 @@ class Stack(NamedTuple):
         """Pages that the search never reaches are never touched, so room costs no memory."""
         bits = np.empty(words, np.uint64)
         ints, cells = bits.view(np.int64), bits.view(np.uint32)
-        items, sums, places = (np.empty(slots, kind) for kind in (np.int32, np.int64, np.int64))
+        items, (sums, places) = np.empty(slots, np.int32), np.empty((2, slots), np.int64)
         return cls(items, sums, places, ints, cells, ints if weighted else ints[:0], cells, bits)
 
     def with_room_below(self, level: Level) -> "Stack":
@@ -79,8 +79,8 @@ class Stack(NamedTuple):
             max(2 * words + level["room"] * 3 // 2, len(self.bits)),
             len(self.weights) > 0,
         )
-        for old, new in zip(self[:3], grown[:3], strict=True):
-            new[:slots] = old[:slots]
+        grown.items[:slots] = self.items[:slots]
+        grown.sums[:slots], grown.places[:slots] = self.sums[:slots], self.places[:slots]
         grown.bits[:words] = self.bits[:words]
         return grown
 
@@ -98,7 +98,7 @@ class Scratch(NamedTuple):
     """Working space by slot. Between uses `tallies` is all 0 and `renamed` all -1."""
 
     tallies: Ints
-    met: Cells
+    frequent: Cells
     renamed: Codes
     classes: Ints
 

@@ -10,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from driftmine.core.arrays import Codes, Ints, offsets_of
-from driftmine.core.encoder import PIECE, Encoder
+from driftmine.core.encoder import Encoder
 from driftmine.core.errors import DriftmineError, quote
 from driftmine.core.jit import lean_kernel
 from driftmine.core.labels import encode, from_values
+
+_PIECE = 1 << 15  # items at a time: few enough to stay in the processor's cache
 
 
 def baskets_from_lists(baskets: Iterable[Any]) -> tuple[Ints, Codes, pl.Series]:
@@ -29,7 +31,7 @@ def baskets_from_lists(baskets: Iterable[Any]) -> tuple[Ints, Codes, pl.Series]:
 def _encode_in_pieces(rows: list[Any], offsets: Ints) -> tuple[Codes, pl.Series] | None:
     """Encode without ever holding a second copy of all items, unless their type changes."""
     encoder, codes, dtypes = Encoder(), np.empty(offsets[-1], np.int32), set()
-    cuts = np.unique(np.searchsorted(offsets, np.arange(0, offsets[-1], PIECE * 7 // 8)))
+    cuts = np.unique(np.searchsorted(offsets, np.arange(0, offsets[-1], _PIECE)))
     for first, end in pairwise([*cuts, len(rows)]):
         values = _column(rows[first:end])
         dtypes.add(values.dtype)
@@ -59,14 +61,14 @@ def without_repeats(offsets: Ints, codes: Codes, label_count: int) -> tuple[Ints
 
 @lean_kernel
 def _drop_repeats(offsets: Ints, codes: Codes, last_row: Ints) -> None:
-    start, size = 0, np.uint64(0)
+    cell, size, one = np.uint64(0), np.uint64(0), np.uint64(1)
     for row in range(len(offsets) - 1):
-        items = codes[start : offsets[row + 1]]
-        start = offsets[row + 1]
-        for place in range(len(items)):
-            code = items[place]
-            if code >= 0 and last_row[code] != row:
-                last_row[code] = row
+        end = np.uint64(offsets[row + 1])
+        while cell < end:
+            code = codes[cell]
+            if code >= 0 and last_row[np.uint32(code)] != row:
+                last_row[np.uint32(code)] = row
                 codes[size] = code
-                size += np.uint64(1)
+                size += one
+            cell += one
         offsets[row + 1] = size
