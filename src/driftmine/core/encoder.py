@@ -33,6 +33,19 @@ class _HashTable(NamedTuple):
         return cls(slots, np.empty(2 * codes, np.uint64), np.empty(codes, np.int64))
 
 
+class _Piece(NamedTuple):
+    """The two keys of each of some values, and where their codes go."""
+
+    one: Masks
+    other: Masks
+    codes: Codes
+
+    @classmethod
+    def of(cls, one: Masks, other: Masks, codes: Codes) -> "_Piece":
+        one.flags.writeable = other.flags.writeable = False  # as Polars' are: one signature
+        return cls(one, other, codes)
+
+
 class Encoder:
     """A growing dictionary of values of one type."""
 
@@ -41,57 +54,63 @@ class Encoder:
         self._labels: list[pl.Series] = []
         self._size = 0
 
-    def labels(self) -> pl.Series:
-        """The value of each code."""
-        return pl.concat(self._labels, rechunk=True) if self._labels[1:] else self._labels[0]
+    def __len__(self) -> int:
+        return self._size
 
-    def write(self, values: pl.Series, codes: Codes) -> None:
-        """Write the code of each value, `MISSING` for a null."""
+    def labels(self, codes: Codes | Ints | None = None) -> pl.Series:
+        """The value of each code, or of the given ones."""
+        labels = self._labels[0]
+        if len(self._labels) > 1:
+            labels = pl.concat(self._labels, rechunk=codes is None)
+        return labels if codes is None else labels.gather(codes)
+
+    def write(self, values: pl.Series, codes: Codes, *, adding: bool = True) -> None:
+        """Write the code of each value: `MISSING` for a null, or for a new one if not `adding`."""
         if values.has_nulls():
             found = np.empty(len(values) - values.null_count(), np.int32)
-            self.write(values.drop_nulls(), found)
+            self.write(values.drop_nulls(), found, adding=adding)
             codes[:] = MISSING
             codes[values.is_not_null().to_numpy()] = found
         elif values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
             keys = values.to_numpy().astype(np.int64, copy=False).view(np.uint64)
-            self._write_keys(values, keys, keys, codes)
+            self._write(values, _Piece.of(keys, keys, codes), adding)
         else:
             for start in range(0, max(len(values), 1), _HASHED_AT_ONCE):
-                piece = values.slice(start, _HASHED_AT_ONCE)
-                one, other = piece.hash(1).to_numpy(), piece.hash(2).to_numpy()
-                self._write_keys(piece, one, other, codes[start : start + len(piece)])
+                some = values.slice(start, _HASHED_AT_ONCE)
+                one, other = some.hash(1).to_numpy(), some.hash(2).to_numpy()
+                self._write(some, _Piece.of(one, other, codes[start : start + len(some)]), adding)
 
-    def _write_keys(self, values: pl.Series, one: Masks, other: Masks, codes: Codes) -> None:
-        known, place = self._size, 0
-        while True:
-            place, self._size = self._insert(one, other, place, self._size, codes)
-            if place == len(codes):
-                break
-            old, self._table = self._table, _HashTable.empty(4 * self._size)
-            self._insert(old.keys[::2].copy(), old.keys[1::2].copy(), 0, 0, old.slots[: self._size])
-            self._table.firsts[: self._size] = old.firsts
+    def _write(self, values: pl.Series, piece: _Piece, adding: bool) -> None:
+        known = self._size
+        place, self._size = _insert(self._table, known, piece, 0, adding)
+        while place < len(values):
+            full, self._table = self._table, _HashTable.empty(4 * self._size)
+            held = _Piece.of(full.keys[::2].copy(), full.keys[1::2].copy(), full.slots[::2].copy())
+            _insert(self._table, 0, held, 0, True)
+            self._table.firsts[: self._size] = full.firsts
+            place, self._size = _insert(self._table, self._size, piece, place, adding)
         if self._size > known or not self._labels:
             self._labels.append(values.gather(pl.Series(self._table.firsts[known : self._size])))
-
-    def _insert(
-        self, one: Masks, other: Masks, start: int, size: int, codes: Codes
-    ) -> tuple[int, int]:
-        one.flags.writeable = other.flags.writeable = False  # as from Polars: one signature
-        return _insert(self._table, one, other, start, size, codes)
+        while len(self._labels) > 1 and len(self._labels[-2]) <= 2 * len(self._labels[-1]):
+            self._labels[-2:] = [pl.concat(self._labels[-2:], rechunk=True)]  # keeps them few
 
 
 @lean_kernel
 def _insert(
-    table: _HashTable, one: Masks, other: Masks, start: int, size: int, codes: Codes
+    table: _HashTable, size: int, piece: _Piece, start: int, adding: bool
 ) -> tuple[int, int]:
-    """Code the keys from `start` on until the table is full. Returns how far it got, and its size."""
+    """Code a piece from `start` until the table is full. Returns where it got to, and the size."""
     slots, keys, firsts = table
+    one, other, codes = piece
     bits, last = np.uint64(highest_bit(len(slots))), np.uint64(len(slots) - 1)
     for place in range(max(start, 0), len(codes)):
         key = one[place]
         slot = (key + ((key >> bits) * _SPREAD >> _HALF)) & last  # small integers stay in order
         while True:
             code = slots[slot]
+            if code < 0 and not adding:
+                codes[place] = MISSING
+                break
             if code < 0:
                 if size == len(firsts):
                     return place, size

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, offsets_of, plain
+from driftmine.core.arrays import Codes, offsets_of
 from driftmine.core.encoder import MISSING as MISSING
 from driftmine.core.encoder import Encoder
 from driftmine.core.errors import DriftmineError, nearest, quote, warn
@@ -26,9 +26,10 @@ def encode(values: pl.Series) -> tuple[Codes, pl.Series]:
 
 def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
     """The code of each wanted label, converted to the dictionary's type; `MISSING` if unseen."""
-    known = labels.to_frame("label").with_row_index("code")
-    asked = converted(wanted, labels.dtype).to_frame("label")
-    return _codes(asked.join(known, on="label", how="left", maintain_order="left")["code"])
+    encoder, codes = Encoder(), np.empty(len(wanted), np.int32)
+    encoder.write(labels, np.empty(len(labels), np.int32))
+    encoder.write(converted(wanted, labels.dtype), codes, adding=False)
+    return codes
 
 
 def lookup_or_warn(labels: pl.Series, wanted: pl.Series) -> Codes:
@@ -118,7 +119,3 @@ def converted(wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype.is_temporal():
         return text.str.strptime(dtype, strict=False)  # type: ignore[arg-type]
     return text.cast(dtype, strict=False)
-
-
-def _codes(indices: pl.Series) -> Codes:
-    return plain(indices.cast(pl.Int32).fill_null(MISSING), np.int32)
