@@ -23,7 +23,7 @@ class BasketData:
     clock: Clock
     keys: pl.Series | None = None  # one for each basket; a struct if several columns form it
     bad_rows: int = 0
-    arrival: Ints | None = None  # sorts the baskets as the source had them, if not by time
+    arrival: Ints | None = None  # each one's first row in the source; None means 0, 1, 2...
 
     def __len__(self) -> int:
         return len(self.times)

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from driftmine.core.data import BasketData
 from driftmine.itemsets.view import BasketTimeline
 from driftmine.models.queries import BasketQueries
-from driftmine.read import Reading, ReadOptions, read_baskets
+from driftmine.read import Reading, ReadOptions, paths, read_baskets
 
 
 class Baskets(BasketQueries):
@@ -18,10 +18,12 @@ class Baskets(BasketQueries):
 
     _data: BasketData
     _reading: Reading
+    _from_files: bool  # if so, a history takes them in only once
 
     def __init__(self, source: Any, **options: Unpack[ReadOptions]) -> None:
         self._reading = Reading.parse(options)
         self._data = read_baskets(source, self._reading)
+        self._from_files = paths(source, self._reading) is not None
 
     @property
     def _timeline(self) -> BasketTimeline:

@@ -39,12 +39,11 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
         places[order] = np.arange(len(order))
         of_items = baskets if offsets is None else np.repeat(baskets, np.diff(offsets))
         offsets, codes = _collect(of_items, places, codes)
-        times, first_rows = times[order], first_rows[order]
-        arrival = None if _ascends(first_rows) else first_rows
+        times, arrival = times[order], first_rows[order]
         if KEY in frame.columns:
-            keys = frame[KEY].gather(first_rows)
+            keys = frame[KEY].gather(arrival)
         elif clock.timed:
-            keys = clock.moments(plain(frame[TIME].gather(first_rows), np.int64))
+            keys = clock.moments(times)
     else:
         offsets = np.arange(len(frame) + 1) if offsets is None else offsets
         times = _times(frame)

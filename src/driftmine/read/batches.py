@@ -51,6 +51,10 @@ def basket_batches(source: Any, reading: Reading, *, stream: bool = False) -> It
         position = 0
         for rows in _Sorter(reading, folder).batches(chain(drained, parts)):
             batch = baskets_of(rows, reading)
+            numbers = plain(rows.frame[_ROW], np.int64)
+            batch = replace(
+                batch, arrival=numbers if batch.arrival is None else numbers[batch.arrival]
+            )
             yield batch if rows.clock.timed else replace(batch, times=batch.times + position)
             position += len(batch)
 
