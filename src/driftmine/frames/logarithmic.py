@@ -31,9 +31,6 @@ class Logarithmic:
     batch: Duration
     per_level: int = 2
 
-    def __str__(self) -> str:
-        return f"log:{self.batch}:{self.per_level}"
-
     def spans(self, ticks: Ints, newest: int) -> Spans:
         """The windows that hold the ascending ticks, none of which is after `newest`."""
         if not len(ticks):

@@ -25,10 +25,6 @@ class Natural:
     lengths: tuple[Duration, ...]
     counts: tuple[int, ...]  # one for each length, or one fewer
 
-    def __str__(self) -> str:
-        counts = [f":{count}" for count in self.counts] + [""]
-        return ",".join(f"{length}{n}" for length, n in zip(self.lengths, counts, strict=False))
-
     def spans(self, ticks: Ints, newest: int) -> Spans:
         """The windows that hold the ascending ticks, none of which is after `newest`."""
         horizons = self._horizons(newest)[: len(self.lengths) - 1]

@@ -150,7 +150,7 @@ class Durable(ABC):
                     self._check_settings(type(self)(**contents.state["settings"]), "This object")
                     self._take(contents)
 
-    def _check_settings(self, other: Self, holder: str) -> None:
+    def _check_settings(self, other: "Durable", holder: str) -> None:
         """Refuse to go on if `other` has different settings."""
         for name, value in self._settings.items():
             if (theirs := other._settings[name]) != value:

@@ -1,0 +1,177 @@
+"""One update or merge: add to a state whatever is new to it, and count the rest."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from driftmine.core.arrays import Flags, Ints, Masks
+from driftmine.core.data import BasketData
+from driftmine.core.errors import DriftmineError
+from driftmine.history.block import data_size, joined, taken
+from driftmine.history.ledger import (
+    Receipts,
+    Survey,
+    all_receipts,
+    arrivals,
+    fingerprints,
+    with_receipts,
+)
+from driftmine.history.repeats import Overlap, completions, twins, without
+from driftmine.history.state import State
+from driftmine.history.upkeep import added, check_clock, with_windows
+
+Batches = Callable[[], Iterable[BasketData]]  # reads a source from its start
+
+_REREAD = 2**28  # bytes of baskets above which a file is read twice rather than kept
+
+
+class Update(NamedTuple):
+    """What became of the baskets of an update."""
+
+    added: int = 0
+    skipped: int = 0  # the history had them already
+    completed: int = 0  # it had them with fewer items, from a file that has since grown
+    expired: int = 0  # older than the frame keeps
+    bad_rows: int = 0
+
+
+class Intake:
+    """Builds the next state. The one that it started from is never touched."""
+
+    def __init__(self, state: State, *, buckets: bool = False) -> None:
+        self.state = state
+        self._buckets = buckets  # whether all that happens in one period is a single basket
+        self._tally: Counter[str] = Counter()
+
+    @property
+    def update(self) -> Update:
+        return Update(**self._tally)
+
+    def take(self, batches: Iterable[BasketData]) -> None:
+        """Baskets that come from no file: only a key and a time make one a repeat."""
+        for batch in batches:
+            fresh = self._start(batch)
+            if batch.keys is not None and batch.clock.timed:
+                fresh &= ~self._twins(self.state, batch, complete=self._buckets)
+            self._add(batch, fresh)
+
+    def take_file(self, read: Batches) -> None:
+        """What a file has beyond the files that were taken in before."""
+        survey = Survey(self.state.ledger)
+        kept: list[BasketData] | None = None
+        if self.state.ledger:
+            kept, size = [], 0
+            for batch in survey.watch(read()):
+                size += data_size(batch)
+                kept = None if kept is None or size > _REREAD else [*kept, batch]
+            if survey.same:
+                self._tally["skipped"] += survey.baskets
+                return
+        again = Survey()  # the file may have grown since the first pass
+        self._take_surveyed(again.watch(read() if kept is None else kept), survey)
+        self._note(again.receipt)
+
+    def take_files(
+        self, files: Sequence[Path], read: Callable[[list[Path]], Iterable[BasketData]]
+    ) -> None:
+        """Files whose baskets may run from one into the next. Wholly new ones are read as one."""
+        new, receipts = [], []
+        for path in files:
+            survey = Survey(self.state.ledger)
+            for _ in survey.watch(read([path])):
+                pass
+            if survey.same or survey.grown_from() or len(survey.overlaps().starts):
+                self.take_file(partial(read, [path]))
+            else:
+                new.append(path)
+                receipts.append(survey.receipt)
+        if new:
+            self._take_surveyed(read(new), Survey())
+            self._note(np.concatenate(receipts))
+
+    def take_history(self, other: State) -> None:
+        """All that another history holds, except held baskets with the same key, time and items."""
+        theirs = all_receipts(other.ledger)
+        shared = np.isin(theirs["digest"], all_receipts(self.state.ledger)["digest"])
+        held = joined([block.data for block in other.blocks]) if other.blocks else None
+        keyed = held is not None and held.keys is not None and held.clock.timed
+        if shared.any() and (self.state.windows or other.windows or not keyed):
+            raise DriftmineError(
+                "Both histories have taken in the same file, so merging would count it twice."
+            )
+        found = twins(self.state, held) if held is not None and keyed else None
+        self.state = with_windows(self.state, other)
+        self._tally["added"] += sum(window.baskets for window in other.windows)
+        if held is not None:
+            fresh = self._start(held)
+            if found:
+                fresh[found.rows[found.equal]] = False
+            self._add(held, fresh, placed=True)
+        self.state = replace(self.state, ledger=with_receipts(self.state.ledger, theirs[~shared]))
+
+    def _take_surveyed(self, batches: Iterable[BasketData], survey: Survey) -> None:
+        before, seen = self.state, 0
+        overlap, beginning = Overlap(before, survey.overlaps()), survey.grown_from()
+        for batch in batches:
+            fresh, rows = self._start(batch), arrivals(batch, seen)
+            seen += len(batch)
+            if beginning is not None:
+                receipt, cut = beginning
+                fresh = rows > receipt["last_row"]
+                if cut and len(last := taken(batch, rows == receipt["last_row"])):
+                    times, prints = (
+                        np.array([receipt["last_tick"]]),
+                        np.array([receipt["last_print"]]),
+                    )
+                    self._replace(
+                        times, prints, last if last.clock.timed else replace(last, times=times)
+                    )
+            if batch.keys is None:
+                fresh &= ~overlap.held(batch)
+            else:
+                fresh[fresh] = ~self._twins(before, taken(batch, fresh), complete=True)
+            self._add(batch, fresh & ~overlap.rolled_up(batch))
+
+    def _twins(self, before: State, data: BasketData, *, complete: bool) -> Flags:
+        """Which baskets are held already. With `complete`, they get the items that they lacked."""
+        repeats = np.zeros(len(data), np.bool_)
+        if found := twins(before, data):
+            repeats[found.rows] = True
+            if complete and not found.equal.all():
+                old, new = completions(data, found, unite=self._buckets)
+                self._replace(old.times, fingerprints(old), new)
+        return repeats
+
+    def _replace(self, times: Ints, prints: Masks, new: BasketData) -> None:
+        state, found = without(self.state, times, prints)
+        self.state = added(state, taken(new, found))
+        self._tally.update(completed=int(found.sum()), skipped=-int(found.sum()))
+
+    def _start(self, batch: BasketData) -> Flags:
+        if len(batch):
+            check_clock(self.state, batch.clock)
+        self._tally["bad_rows"] += batch.bad_rows
+        return np.ones(len(batch), np.bool_)
+
+    def _add(self, batch: BasketData, fresh: Flags, *, placed: bool = False) -> None:
+        """Unless baskets have times or are `placed`, their positions go on from the newest."""
+        state, data = self.state, taken(batch, fresh)
+        if not (placed or data.clock.timed):
+            data = replace(data, times=state.extent.end + np.arange(len(data)))
+        frame = state.frame if not state.empty else None
+        kept_from = frame.kept_from(state.extent.end - 1) if frame else None
+        expired = 0 if kept_from is None else int(data.times.searchsorted(kept_from))
+        self.state = added(state, data)
+        self._tally.update(added=len(data) - expired, skipped=len(batch) - len(data))
+        self._tally["expired"] += expired
+
+    def _note(self, receipts: Receipts) -> None:
+        receipts = receipts[receipts["baskets"] > 0]
+        if not self.state.clock.timed:
+            receipts["last_tick"] = self.state.extent.end - 1
+        self.state = replace(self.state, ledger=with_receipts(self.state.ledger, receipts))

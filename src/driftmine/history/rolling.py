@@ -1,0 +1,116 @@
+"""Move baskets into windows and merge windows, shrinking them where that pays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from driftmine.core import work
+from driftmine.core.clock import Interval
+from driftmine.frames import Spans, allowance
+from driftmine.history.block import Block, taken
+from driftmine.history.pieces import stacked
+from driftmine.history.shrink import LEAST_SLACK, shrunk
+from driftmine.history.state import Patience, State, Window
+from driftmine.history.summary import Summary
+
+
+def rolled(state: State, wanted: Sequence[Interval] = (), *, whole: bool = False) -> State:
+    """Make a window of each wanted interval, together with any window that overlaps it.
+
+    Every held basket in the time of a window, old or new, moves into it. With `whole`, the parts
+    of a wanted window are joined even if they differ much in size.
+    """
+    spans = Spans.of([*wanted, *((window.start, window.end) for window in state.windows)])
+    intervals = spans.intervals()
+    blocks, arrivals = _moved(state.blocks, spans)
+    members: list[list[Window]] = [[] for _ in intervals]
+    starts = np.array([window.start for window in state.windows], np.int64)
+    for place, window in zip(spans.locate(starts).tolist(), state.windows, strict=True):
+        members[place].append(window)
+
+    windows: list[Window] = []
+    renewed = []
+    for place, interval in enumerate(intervals):
+        old = [part for window in members[place] for part in window.parts]
+        parts: Sequence[Summary] = old
+        if place in arrivals or len(members[place]) > 1:
+            new = [Summary.join(arrivals[place])] if place in arrivals else []
+            parts = sorted(old + new, key=lambda part: -part.size)
+            parts = [Summary.join(parts)] if whole and parts[1:] else _settled(parts)
+        if len(parts) == 1 and parts[0] not in old:
+            renewed.append(len(windows))
+        if parts:
+            windows.append(Window(*interval, tuple(parts)))
+    return _shrinking(replace(state, blocks=blocks, windows=tuple(windows)), renewed)
+
+
+def _settled(largest_first: Sequence[Summary]) -> Sequence[Summary]:
+    """Each part is over twice the size of the next; or all are one, if the first is not."""
+    if 2 * sum(part.size for part in largest_first[1:]) >= largest_first[0].size:
+        return [Summary.join(largest_first)]
+    parts: Sequence[Summary] = ()
+    for part in largest_first:
+        parts = stacked([*parts, part], Summary.join)
+    return parts
+
+
+def _moved(
+    blocks: Sequence[Block], spans: Spans
+) -> tuple[tuple[Block, ...], dict[int, list[Summary]]]:
+    """The blocks without their baskets in the spans, and those baskets by the place of the span."""
+    left, arrivals = [], dict[int, list[Summary]]()
+    for block in blocks:
+        firsts, lasts = (np.searchsorted(block.data.times, edges) for edges in spans)
+        if not (firsts < lasts).any():
+            left.append(block)
+            continue
+        stays = np.ones(len(block.data), np.bool_)
+        for place in np.flatnonzero(firsts < lasts).tolist():
+            first, last = int(firsts[place]), int(lasts[place])
+            arrivals.setdefault(place, []).append(Summary.raw(block.data.between(first, last)))
+            stays[first:last] = False
+        if stays.any():
+            left.append(Block.of(taken(block.data, stays)))
+    return tuple(left), arrivals
+
+
+def _shrinking(state: State, places: list[int]) -> State:
+    """Try to shrink these windows, which have one part each, on several threads.
+
+    Those with about as many baskets take turns, so the outcome is the same on any number.
+    """
+    windows, patience = list(state.windows), dict(state.patience)
+    levels: dict[int, list[tuple[int, int]]] = {}
+    for place in places:
+        (summary,) = windows[place].parts
+        slack = allowance(state.settings.error, summary.baskets)
+        if slack >= LEAST_SLACK and slack > summary.slack:
+            levels.setdefault(summary.baskets.bit_length(), []).append((place, slack))
+    if not levels:
+        return state
+    tasks, signals = iter(sorted(levels, reverse=True)), work.new_signals()
+
+    def worker() -> None:
+        for level in tasks:
+            signals[work.CLAIMED] += 1
+            for place, slack in levels[level]:
+                if signals[work.STOP]:
+                    return
+                summary, patience[level] = _tried(
+                    windows[place].parts[0], slack, patience.get(level, Patience())
+                )
+                windows[place] = windows[place]._replace(parts=(summary,))
+
+    work.run(worker, signals, work.thread_count(), len(levels), "Summarising")
+    return replace(state, windows=tuple(windows), patience=patience)
+
+
+def _tried(summary: Summary, slack: int, patience: Patience) -> tuple[Summary, Patience]:
+    """After k failures in a row, the next 2^k - 1 summaries are left as they are."""
+    if patience.skips:
+        return summary, patience._replace(skips=patience.skips - 1)
+    if smaller := shrunk(summary, slack):
+        return smaller, Patience()
+    failures = patience.failures + 1
+    return summary, Patience(failures, 2**failures - 1)

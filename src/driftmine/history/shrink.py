@@ -1,0 +1,78 @@
+"""Make a summary smaller by giving it more slack.
+
+The itemsets whose `count_max` is above the new slack keep both of their counts. Every other one
+then reads 0 and the slack, which still brackets its true count.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from driftmine.core.arrays import Flags, offsets_of, take_rows
+from driftmine.history.inversion import inverted
+from driftmine.history.summary import Summary
+from driftmine.itemsets.count import sums
+from driftmine.itemsets.miner import closed_sets
+from driftmine.itemsets.rows import Rows
+
+LEAST_SLACK = 16  # with less, chance alone makes more itemsets than there are rows
+
+_LONG = 100  # items. No closed set this long is kept, so a longer row has a positive weight
+_STEPS_PER_BYTE = 50
+_WORTH = 0.9  # error is spent only on a summary that comes to less than this share of its size
+
+
+def shrunk(summary: Summary, slack: int) -> Summary | None:
+    """A smaller summary with at most this slack, or `None` if none is found at a fair cost."""
+    for attempt in (_closed, _closed_beside_long_rows, _without_rare_items):
+        smaller = attempt(summary, slack)
+        if smaller is not None and smaller.size < _WORTH * summary.size:
+            return smaller
+    return None
+
+
+def _closed(summary: Summary, slack: int) -> Summary | None:
+    """One row for each closed itemset that stays, weighted so that sums give back its counts."""
+    rows, label_count, spent = summary.rows, len(summary.labels), slack - summary.slack
+    most_items, most_steps = summary.size // 8, _STEPS_PER_BYTE * summary.size
+    found = closed_sets(rows, label_count, spent + 1, max_items=most_items, max_steps=most_steps)
+    if found is None:
+        return None
+    offsets, codes, extra = found
+    if np.diff(offsets).max(initial=0) > _LONG:
+        return None
+    low = sums(rows, rows.low, label_count, offsets, codes) if summary.slack else extra
+    weighted = inverted(Rows(offsets, codes, low, extra - spent), label_count, most_steps)
+    if weighted is None:
+        return None
+    needed = _chosen(weighted, (weighted.low != 0) | (weighted.extra != 0))
+    return Summary(needed, summary.labels, summary.baskets, slack).tidied()
+
+
+def _closed_beside_long_rows(summary: Summary, slack: int) -> Summary | None:
+    """A few long rows can have countless intersections, so they stay as they are."""
+    long = np.diff(summary.rows.offsets) > _LONG
+    if long.all() or not long.any():
+        return None
+    short = _closed(replace(summary, rows=_chosen(summary.rows, ~long)), slack)
+    beside = Summary(_chosen(summary.rows, long), summary.labels, baskets=0)
+    return None if short is None else Summary.join([short, beside])
+
+
+def _without_rare_items(summary: Summary, slack: int) -> Summary | None:
+    """Dense rows are too rich to mine, but once their ids are gone many of them are equal."""
+    offsets, codes, low, extra = summary.rows
+    totals = np.zeros(len(summary.labels), np.int64)
+    np.add.at(totals, codes, np.repeat(extra, np.diff(offsets)))
+    rare = totals <= slack - summary.slack
+    if not rare.any():
+        return None
+    stays = ~rare[codes]
+    rows = Rows(offsets_of(stays)[offsets], codes[stays], low, extra)
+    spent = int(totals[rare].max())
+    return Summary(rows, summary.labels, summary.baskets, summary.slack + spent).tidied()
+
+
+def _chosen(rows: Rows, flags: Flags) -> Rows:
+    offsets, places = take_rows(rows.offsets, flags)
+    return Rows(offsets, rows.codes[places], rows.low[flags], rows.extra[flags])

@@ -1,0 +1,218 @@
+"""`BasketHistory`: any past interval of a stream that never ends, in bounded space."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from datetime import datetime
+from functools import partial
+from os import PathLike
+from typing import Any, NamedTuple, Self, Unpack
+
+import polars as pl
+
+from driftmine.core.clock import Clock
+from driftmine.core.data import BasketData
+from driftmine.core.errors import DriftmineError, option, quote, warn
+from driftmine.history import storage
+from driftmine.history.intake import Intake, Update
+from driftmine.history.settings import Settings
+from driftmine.history.state import State
+from driftmine.history.timeline import HistoryTimeline
+from driftmine.models.baskets import Baskets
+from driftmine.models.queries import BasketQueries
+from driftmine.read import Reading, ReadOptions, basket_batches, paths
+from driftmine.read.memory import is_table
+from driftmine.read.times import latest_tick
+from driftmine.store import Contents, Durable
+
+_SHAPES = frozenset({"basket", "item", "fields"})  # with any of these, a reading starts afresh
+
+
+class Info(NamedTuple):
+    """What a history holds, and how it was set up."""
+
+    baskets: int
+    held: int  # how many of them still have their own time and key
+    start: datetime | int | None
+    end: datetime | int | None
+    bytes: int
+    files: int  # how many it has taken in
+    error: float
+    frame: str | None
+    budget: int
+    tz: str
+    reading: dict[str, Any]  # the options that an update uses when it is given none
+
+
+class BasketHistory(BasketQueries, Durable):
+    """A summary of a stream of baskets that answers every `Baskets` query on any past interval.
+
+    For every itemset and interval, `count <= the true count <= count_max`, and the two differ by
+    at most `error` times the interval's baskets. With no `frame`, all is exact until `budget` is
+    reached, and then the oldest baskets roll up into the minutes to years of `tz`. A frame such as
+    `"log:30s"` or `"15m:4,1h:24,1d:31,1mo"` chooses the windows from the start.
+
+    >>> history = BasketHistory(frame="log:2")
+    >>> history.update([["bread", "milk"], ["bread", "milk", "tea"], ["tea"]]).added
+    3
+    >>> history.itemsets(min_count=2, min_len=2, end=2).select("items", "count").rows()
+    [(['bread', 'milk'], 2)]
+    """
+
+    _kind = "history"
+
+    def __init__(
+        self,
+        error: float = 0.001,
+        frame: str | None = None,
+        budget: str | int = "256MB",
+        tz: str = "UTC",
+    ) -> None:
+        super().__init__()
+        settings = Settings.parse(error, frame, budget, tz)
+        self._current = HistoryTimeline(State(settings, Clock(timed=True, tz=tz)))
+
+    def update(self, source: Any, **options: Unpack[ReadOptions]) -> Update:
+        """Add whole baskets, in any order of time: all that are new, or on any error none.
+
+        `source` is a `Baskets`, or anything that one is read from; files may be larger than
+        memory. Options that name no `basket`, `item` or `fields` add to those last used.
+        """
+        with self.transaction():
+            before = self._current.state
+            if isinstance(source, Baskets):
+                reading, intake = source._reading, _intake_of_baskets(before, source, options)
+            else:
+                reading = _reading(source, options, before.reading)
+                intake = _intake_of_source(before, source, reading)
+            remembered = replace(reading, skip_bad=False).options() or before.reading
+            self._current = HistoryTimeline(replace(intake.state, reading=remembered))
+        _report(before, intake)
+        return intake.update
+
+    def merge(self, other: "BasketHistory") -> Self:
+        """Add another history with the same settings: other shards, or other times.
+
+        Histories without times are laid over one another, position on position.
+        """
+        if not isinstance(other, BasketHistory) or other is self:
+            raise DriftmineError(f"Only another BasketHistory can be merged, not {quote(other)}.")
+        theirs = other._timeline.state
+        self._check_settings(other, "This history")
+        with self.transaction():
+            before = self._current.state
+            intake = Intake(before)
+            intake.take_history(theirs)
+            reading = before.reading or theirs.reading
+            self._current = HistoryTimeline(replace(intake.state, reading=reading))
+        _report(before, intake)
+        return self
+
+    def windows(self) -> pl.DataFrame:
+        """`start`, `end`, `baskets`, `slack` and `bytes`, oldest first.
+
+        With the default frame, a stretch of baskets that are still held is one row too.
+        """
+        return self._timeline.windows()
+
+    def info(self) -> Info:
+        """What it holds, and its settings."""
+        state = self._timeline.state
+        return Info(
+            baskets=state.baskets,
+            held=sum(len(block.data) for block in state.blocks),
+            start=None if state.empty else state.clock.moment(state.extent.start),
+            end=None if state.empty else state.clock.moment(state.extent.end, end=True),
+            bytes=state.size,
+            files=sum(len(page.receipts) for page in state.ledger),
+            reading=dict(state.reading),
+            **asdict(state.settings),
+        )
+
+    def __repr__(self) -> str:
+        info = self.info()
+        when = f" from {info.start} to {info.end}" if info.baskets else ""
+        return f"<BasketHistory: {info.baskets:,} baskets{when} in {info.bytes:,} bytes>"
+
+    @property
+    def _timeline(self) -> HistoryTimeline:
+        with self._mutex:
+            self._refresh()
+            return self._current
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return asdict(self._current.state.settings)
+
+    def _dump(self) -> Contents:
+        return storage.dump(self._current.state)
+
+    def _load(self, contents: Contents) -> None:
+        self._current = HistoryTimeline(storage.load(contents, self._current.state))
+
+
+def _reading(source: Any, options: Mapping[str, Any], remembered: Mapping[str, Any]) -> Reading:
+    """Remembered options are for sources with columns, and never for plain lists of baskets."""
+    given = {name: value for name, value in options.items() if value is not None}
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    has_columns = is_table(first) or isinstance(first, str | PathLike) or hasattr(first, "readline")
+    if has_columns and not given.keys() & _SHAPES:
+        given = {**remembered, **given}
+    return Reading.parse(given)
+
+
+def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
+    intake = Intake(state, buckets=reading.bucket is not None)
+    zoned = replace(reading, tz=reading.tz or state.settings.tz) if reading.time else reading
+    read = partial(basket_batches, reading=zoned, stream=True)
+    files = paths(source, reading)
+    if files is None or not all(path.is_file() for path in files):  # a pipe cannot be read twice
+        intake.take(read(source))
+    elif len(files) > 1 and (reading.basket or reading.groups_by_time):
+        intake.take_files(files, read)
+    else:
+        for path in files:
+            intake.take_file(partial(read, path))
+    return intake
+
+
+def _intake_of_baskets(state: State, baskets: Baskets, options: Mapping[str, Any]) -> Intake:
+    for name in options.keys() - {"skip_bad"}:
+        if options[name] is not None:
+            raise DriftmineError(f"These baskets have been read, so {option(name)} cannot apply.")
+    data = _without_future(baskets._data, options.get("skip_bad") or baskets._reading.skip_bad)
+    intake = Intake(state, buckets=baskets._reading.bucket is not None)
+    if baskets._from_files:
+        intake.take_file(lambda: [data])
+    else:
+        intake.take([data])
+    return intake
+
+
+def _without_future(data: BasketData, skip_bad: bool) -> BasketData:
+    """A stream refuses a time more than a day ahead, which would roll up or forget all else."""
+    count = int(data.times.searchsorted(latest_tick(), "right"))
+    if count == len(data):
+        return data
+    problem = f"The time {data.clock.moment(int(data.times[-1]))} is more than a day in the future."
+    if not skip_bad:
+        raise DriftmineError(f"{problem} Set {option('skip_bad')} to leave such baskets out.")
+    warn(f"{problem} Baskets left out for that: {len(data) - count:,}.")
+    return replace(data.between(0, count), bad_rows=data.bad_rows + len(data) - count)
+
+
+def _report(before: State, intake: Intake) -> None:
+    after, update = intake.state, intake.update
+    if update.skipped:
+        warn(f"Skipped {_baskets(update.skipped)} that the history had already taken in.")
+    if update.expired:
+        warn(f"Left out {_baskets(update.expired)} from before what the frame keeps.")
+    if after.overflowed and not before.overflowed:
+        warn(
+            f"The history needs {after.size:,} bytes to keep its guarantee, which is over its "
+            f"{option('budget')} of {after.settings.budget:,}. It would be smaller with a larger "
+            f"{option('error')}, or a frame that forgets, such as {option('frame', '1h:24,1d:90')}."
+        )
+
+
+def _baskets(count: int) -> str:
+    return f"{count:,} basket{'s' * (count != 1)}"
