@@ -8,17 +8,18 @@ one before.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftmine.core import work
 from driftmine.core.arrays import Flags, Ints, offsets_of
 from driftmine.core.jit import helper, inline, kernel
 from driftmine.core.query import Measure
-from driftmine.episodes.measures import Gauge, anchor_of, count_of, entry_of, place_of
+from driftmine.episodes.measures import Gauge, anchor_of, count_of, entry_of, place_of, unsigned
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.steps import Index, Layout, Places, Span, Steps
 
 _SHARED = 14  # the longest suffix that is kept; longer ones take turns in two more lists
-_BATCH = 32
+_SIEVED = 3  # the longest suffix whose reach is painted
 _SMALL = 1 << 20  # entries: less work than this is done in the calling thread
 
 
@@ -33,11 +34,31 @@ class Heads(NamedTuple):
 class _Job(NamedTuple):
     episodes: Spelled  # mirrored
     order: Ints
+    batch: int  # how many a thread takes at once
     lowest: bool  # count an episode no higher than any of its suffixes
     chosen: Flags  # the places whose heads count; empty for all
     counts: Ints
     offsets: Ints  # where in `entries` to leave each episode's own; empty for nowhere
     entries: Ints
+
+
+class _Trail(NamedTuple):
+    """The entries of the last episode's suffixes, a list for each level."""
+
+    lists: Ints
+    lengths: Ints
+    lowest: Ints  # the shortest length up to each level
+    uses: Ints  # how often each list has been joined
+    paint: NDArray[np.uint8]  # by level and place
+    shades: NDArray[np.uint8]
+    sieved: Places
+
+    @classmethod
+    def blank(cls, longest: int, places: int) -> "_Trail":
+        lists = np.empty((_SHARED + 2, longest), np.int64)
+        lengths, lowest, uses = np.zeros((3, _SHARED + 2), np.int64)
+        paint, shades = np.zeros((_SIEVED, places), np.uint8), np.zeros(_SIEVED, np.uint8)
+        return cls(lists, lengths, lowest, uses, paint, shades, np.empty(longest, np.uint32))
 
 
 class Follower:
@@ -65,43 +86,34 @@ class Follower:
         order = mirrored.label_order()
         entries = np.empty(offsets.max(initial=0), np.int64)
         counts = np.empty_like(order)
-        job = _Job(mirrored, order, measure == "total", chosen, counts, offsets, entries)
+        batch = 1 + len(order) // (16 * self._threads)
+        job = _Job(mirrored, order, batch, measure == "total", chosen, counts, offsets, entries)
         gauge = Gauge.of("total" if measure == "head" else measure, steps, self._span)
         sizes, index = steps.frequencies[mirrored.tokens >> 1], steps.index
         signals = work.new_signals()
 
         def follow() -> None:
-            lists = np.empty((_SHARED + 2, sizes.max(initial=0) + 1), np.int64)
-            lengths, lowest = np.zeros((2, _SHARED + 2), np.int64)
-            _follow_all(self._layout, index, gauge, job, lists, lengths, lowest, signals)
+            trail = _Trail.blank(sizes.max(initial=0), len(steps.events))
+            _follow_all(self._layout, index, gauge, job, trail, signals)
 
         if sizes.sum() < _SMALL:
             follow()
         else:
-            work.run(follow, signals, self._threads, -(-len(order) // _BATCH), "Counting")
+            work.run(follow, signals, self._threads, -(-len(order) // batch), "Counting")
         return job
 
 
 @kernel
 def _follow_all(
-    layout: Layout,
-    index: Index,
-    gauge: Gauge,
-    job: _Job,
-    lists: Ints,
-    lengths: Ints,
-    lowest: Ints,
-    signals: Ints,
+    layout: Layout, index: Index, gauge: Gauge, job: _Job, trail: _Trail, signals: Ints
 ) -> None:
-    """`lists[d]` holds `lengths[d]` entries of the last episode's first `d + 1` tokens."""
     offsets, tokens = job.episodes
     previous = kept = 0
     while True:
-        batch = work.claim(signals) * _BATCH
+        batch = work.claim(signals) * job.batch
         if batch >= len(job.order):
             return
-        for turn in range(batch, min(batch + _BATCH, len(job.order))):
-            row = job.order[turn]
+        for row in job.order[batch : batch + job.batch]:
             first, length = offsets[row], offsets[row + 1] - offsets[row]
             shared = 0
             while (
@@ -111,21 +123,11 @@ def _follow_all(
             for depth in range(shared, length):
                 if work.stopped(signals):
                     return
-                level, token = _level(depth), tokens[first + depth]
-                places = index.places[index.offsets[token >> 1] : index.offsets[(token >> 1) + 1]]
-                if depth == 0:
-                    for at in range(len(places)):
-                        lists[0, at] = entry_of(places[at], places[at])
-                    lengths[0] = lowest[0] = len(places)
-                else:
-                    above = _level(depth - 1)
-                    entries = lists[above, : lengths[above]]
-                    lengths[level] = _join(layout, entries, places, token & 1, lists[level])
-                    lowest[level] = min(lowest[above], lengths[level])
+                _advance(layout, index, trail, depth, tokens[first + depth])
             previous, kept, level = first, min(length, _SHARED), _level(length - 1)
-            entries = lists[level, : lengths[level]]
+            entries = trail.lists[level, : trail.lengths[level]]
             count = _count(layout, gauge, job.chosen, entries)
-            job.counts[row] = lowest[level] if job.lowest else count
+            job.counts[row] = trail.lowest[level] if job.lowest else count
             for at in range(len(entries) if len(job.offsets) else 0):
                 job.entries[job.offsets[row] + at] = entries[at]
 
@@ -136,35 +138,87 @@ def _level(depth: int) -> int:
 
 
 @helper
-def _join(layout: Layout, entries: Ints, places: Places, joins: int, into: Ints) -> int:
-    """The entries of an episode with one more event, which is at `places`. Returns how many."""
-    size = at = 0
-    for index in range(len(entries)):
-        anchor, place = anchor_of(entries[index]), place_of(entries[index])
-        start, stop = layout.step_end[place] + 0, layout.reach[anchor] + 0
-        if joins:  # anywhere in the step: a given step need not be in the order of the codes
-            start, stop = place, start
-            while start and layout.step_end[start - 1] == stop:
-                start -= 1
-        elif index + 1 < len(entries):
-            stop = min(stop, layout.step_end[place_of(entries[index + 1])])
-        at = _gallop(places, at, start)
-        while at < len(places) and places[at] < stop:
-            into[size] = entry_of(anchor, places[at])
-            size, at = size + 1, at + 1
+def _advance(layout: Layout, index: Index, trail: _Trail, depth: int, token: int) -> None:
+    """Make the list of a depth from the one above it."""
+    level, above = _level(depth), _level(depth - 1)
+    places = index.places[index.offsets[token >> 1] : index.offsets[(token >> 1) + 1]]
+    trail.uses[level] = 0
+    if depth == 0:
+        for at in range(len(places)):
+            trail.lists[0, at] = entry_of(places[at], places[at])
+        trail.lengths[0] = trail.lowest[0] = len(places)
+        return
+    entries = trail.lists[above, : trail.lengths[above]]
+    if not token & 1 and above < _SIEVED and len(places) < 16 * len(entries):
+        trail.uses[above] += 1
+        if trail.uses[above] > 1:
+            places = trail.sieved[: _sieve(layout, trail, above, places)]
+    trail.lengths[level] = _join(layout, entries, places, token & 1, trail.lists[level])
+    trail.lowest[level] = min(trail.lowest[above], trail.lengths[level])
+
+
+@inline
+def _sieve(layout: Layout, trail: _Trail, level: int, places: Places) -> int:
+    """Keep the places in reach of a list that is joined again and again. Returns how many.
+
+    A list paints its reach in a new shade. Old paint of that shade only lets a place through.
+    """
+    paint = trail.paint[level]
+    if trail.uses[level] == 2:
+        trail.shades[level] += 1
+        painted = 0
+        for entry in trail.lists[level, : trail.lengths[level]]:
+            reach = layout.reach[anchor_of(entry)] + 0
+            for place in range(max(painted, place_of(entry)), reach):
+                paint[unsigned(place)] = trail.shades[level]
+            painted = reach
+    size, shade = 0, trail.shades[level]
+    for at in range(len(places)):
+        trail.sieved[unsigned(size)] = places[at]
+        size += paint[places[at]] == shade
     return size
 
 
 @inline
-def _gallop(places: Places, low: int, start: int) -> int:
-    """The first index from `low` on whose place is at least `start`."""
+def _join(layout: Layout, entries: Ints, places: Places, joins: int, into: Ints) -> int:
+    """The entries of an episode with one more event, which is at `places`. Returns how many.
+
+    Each list leaps to where the other stands, so the work follows the shorter one.
+    """
+    size = at = index = 0
+    while at < len(places) and len(entries):
+        place = places[at] + 0
+        start = _step_start(layout, place)
+        index = _leap(entries, index, layout.step_end[place] if joins else start)
+        before = entries[max(0, index - 1)]
+        fits = place_of(before) >= start if joins else place < layout.reach[anchor_of(before)]
+        if index and fits:
+            into[size] = entry_of(anchor_of(before), place)
+            size, at = size + 1, at + 1
+        elif index == len(entries):
+            break
+        else:
+            at = _leap(places, at + 1, _step_start(layout, place_of(entries[index])))
+    return size
+
+
+@inline
+def _step_start(layout: Layout, place: int) -> int:
+    while place and layout.step_end[place - 1] > place:
+        place -= 1
+    return place
+
+
+@inline
+def _leap(ascending: Ints | Places, low: int, place: int) -> int:
+    """The first index from `low` on that is at or after a place."""
     stride = 1
-    while low + stride <= len(places) and places[low + stride - 1] < start:
+    while low + stride <= len(ascending) and place_of(ascending[low + stride - 1]) < place:
         low, stride = low + stride, 2 * stride
     while stride > 1:
         stride >>= 1
-        low += stride * (places[min(low + stride, len(places)) - 1] < start)
-    return min(low, len(places))
+        low += stride * (place_of(ascending[min(low + stride, len(ascending)) - 1]) < place)
+    return min(low, len(ascending))
 
 
 @inline

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Floats, Ints, nest, offsets_of
+from driftmine.core.arrays import Codes, Floats, Ints, nest, plain
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import EventData, extent
 from driftmine.core.errors import DriftmineError, option
@@ -16,7 +16,7 @@ from driftmine.core.query import Measure, Query
 from driftmine.episodes import measures
 from driftmine.episodes.follow import Follower, Heads
 from driftmine.episodes.mine import Miner
-from driftmine.episodes.spelling import Spelled
+from driftmine.episodes.spelling import Spelled, stable_order
 from driftmine.episodes.steps import UNBOUNDED, Span, Steps
 
 _HEADS_AT_ONCE = 1 << 21
@@ -94,14 +94,19 @@ class EventView:
         """
         follower = self._follower(query)
         parts, wholes = Spelled.of(prefixes, self.labels), Spelled.of(episodes, self.labels)
+        lists = nest(parts.offsets, pl.Series("tokens", parts.tokens)).to_frame().with_row_index()
+        twins = plain(lists.select(pl.min("index").over("tokens")).to_series(), np.int64)
         part_counts, whole_counts = follower.count(parts, "head"), follower.count(wholes, "head")
-        batches = offsets_of(part_counts)[:-1] // _HEADS_AT_ONCE
-        cuts = np.flatnonzero(np.diff(batches, prepend=-1, append=-1))
+        order = stable_order(twins)
+        held = (whole_counts + part_counts * (twins == np.arange(len(twins))))[order]
+        cuts = np.flatnonzero(np.diff(held.cumsum() // _HEADS_AT_ONCE, prepend=-1, append=-1))
         medians = np.empty(len(episodes))
-        for rows in (np.arange(first, stop) for first, stop in pairwise(cuts)):
-            part = follower.heads(parts.take(rows), part_counts[rows])
+        for rows in (order[first:stop] for first, stop in pairwise(cuts)):
+            distinct, owners = np.unique(twins[rows], return_inverse=True)
+            part = follower.heads(parts.take(distinct), part_counts[distinct])
             whole = follower.heads(wholes.take(rows), whole_counts[rows])
-            same_head = np.searchsorted(_numbered(part), _numbered(whole))
+            numbers = _numbered(part, np.arange(len(distinct)))
+            same_head = np.searchsorted(numbers, _numbered(whole, owners))
             waits = self.steps.times[whole.ends] - self.steps.times[part.ends[same_head]]
             medians[rows] = nest(whole.offsets, pl.Series(waits)).list.median().to_numpy()
         return medians
@@ -160,10 +165,9 @@ class EventTimeline:
         return Steps.of(self.data, self._ascending[1])
 
 
-def _numbered(heads: Heads) -> Ints:
-    """An ascending number for each head of each episode."""
-    counts = np.diff(heads.offsets)
-    return np.repeat(np.arange(len(counts)) << 32, counts) | heads.starts
+def _numbered(heads: Heads, owners: Ints) -> Ints:
+    """For each head, the owner of its episode and its step in one number."""
+    return np.repeat(owners << 32, np.diff(heads.offsets)) | heads.starts
 
 
 def _counted(heads: Heads, keys: Codes, measure: Measure) -> Ints:
