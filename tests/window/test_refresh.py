@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import driftmine as dm
-from driftmine.window import refresh, standing
+from driftmine.window import refresh, standing, tally
 from tests.window.streams import Stream
 
 
@@ -28,7 +28,7 @@ def random_query(random):
         random.choice([{"width": 1}, {"width": 4}, {"within": 3}, {"width": 3, "within": 9}])
         | random.choice([{"min_count": 2}, {"min_count": 8}, {"min_support": 0.04}, {"top": 12}])
         | random.choice([{}, {"min_len": 2}, {"max_len": 2}])
-        | {"measure": random.choice(["total", "head"])}
+        | {"measure": random.choice(["total", "head"]), "threads": 3}
     )
 
 
@@ -36,6 +36,8 @@ def random_query(random):
 def test_a_refresh_equals_mining_afresh(seed, starts, monkeypatch):
     random = Random(seed)
     monkeypatch.setattr(standing, "_RARE", random.choice([0, 16]))
+    monkeypatch.setattr(tally, "_PLACES_PER_THREAD", random.choice([1, 4096]))
+    monkeypatch.setattr(tally, "_PLACES_PER_CALL", random.choice([50, 2**22]))
     stream = Stream(random, sizes=(100, 200), kinds="dddbbca")
     window, query = stream.window(), random_query(random)
     stream.feed(window, 150)

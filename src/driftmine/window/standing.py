@@ -15,6 +15,7 @@ from driftmine.core.data import EventData
 from driftmine.core.errors import DriftmineError
 from driftmine.core.patterns import Counted
 from driftmine.core.query import Query
+from driftmine.core.work import thread_count
 from driftmine.episodes.mine import Miner
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.steps import Steps
@@ -26,7 +27,8 @@ from driftmine.window.ring import Coded
 from driftmine.window.tally import Signs, tally
 from driftmine.window.tree import ROOT, Outgrown, Tree
 
-_MOST_NODES = 1_000_000
+_MOST_NODES = 300_000
+_SPARE_NODES = 5000  # beyond the few that are in proportion to `top`
 _MOST_ROUNDS = 8  # of growth in one refresh, after which mining afresh is the better way
 _RARE = 16  # an excerpt around events pays if at most one row in so many holds them
 
@@ -81,7 +83,8 @@ class Standing:
     def _mined(self, steps: Steps, floor: int) -> Spelled:
         query = replace(self._query, min_support=None, min_count=floor, top=None, min_len=1)
         codes = pl.Series(np.arange(steps.alphabet))
-        miner = Miner(steps, codes, self._span, replace(query, max_patterns=_MOST_NODES))
+        most = min(_MOST_NODES, 10 * (self._query.top or _MOST_NODES) + _SPARE_NODES)
+        miner = Miner(steps, codes, self._span, replace(query, max_patterns=most))
         try:
             episodes = miner.mine().episodes
         except DriftmineError as refusal:
@@ -129,7 +132,7 @@ class Standing:
 
     def _count(self, steps: Steps, first_node: int, signs: Signs | None = None) -> None:
         signs = np.ones(len(steps), np.int8) if signs is None else signs
-        nodes = np.arange(first_node, len(self._tree))
+        nodes, threads = np.arange(first_node, len(self._tree)), thread_count(self._query.threads)
         if self._query.max_len is not None:
             nodes = nodes[self._tree.tables.nodes["length"][first_node:] < self._query.max_len]
-        tally(self._tree, nodes, steps, signs, self._span, self._forward)
+        tally(self._tree, nodes, steps, signs, self._span, self._forward, threads)

@@ -6,6 +6,9 @@ backward, each entry of an extension is one head; walking forward, it brings the
 that still reach it, which are a range.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,12 +25,15 @@ Signs = NDArray[np.int8]
 SKIP, PASS, COUNT = range(3)  # what to do at a node: nothing, go to its children, or count too
 
 _PLACES_PER_CALL = 2**22  # between two looks at Ctrl-C
+_PLACES_PER_THREAD = 4096
+_MOST_THREADS = 4
 
 # `low` and `high` are the first and last heads that reach an entry, as entries of the first step.
 _ENTRY = np.dtype([(name, np.uint32) for name in ("place", "reach", "low", "high")])
 # `counted` is the head after the last that an extension has counted; `cursor` is 0 if it is not
 # to be visited, so that its entries fall in a bin.
-_EXTENSION = np.dtype([(name, np.int64) for name in ("gain", "entries", "counted", "cursor")])
+_EXTENSION_FIELDS = ("met", "gain", "entries", "counted", "cursor")
+_EXTENSION = np.dtype([(name, np.int32) for name in _EXTENSION_FIELDS])
 # A visit's own entries are from `start` to `stop`, and its children's go from `free`.
 _VISIT = np.dtype([(name, np.int64) for name in ("node", "start", "stop", "free", "is_first_step")])
 
@@ -45,32 +51,57 @@ class _Job(NamedTuple):
     met: Codes  # the distinct tokens
 
 
-def tally(tree: Tree, nodes: Ints, steps: Steps, signs: Signs, span: Span, forward: bool) -> None:
+def tally(
+    tree: Tree, nodes: Ints, steps: Steps, signs: Signs, span: Span, forward: bool, threads: int
+) -> None:
     """Count the extensions of some nodes, each head with the sign of its step."""
     if len(steps) < len(steps.events):
         signs = signs[steps.step_at]
     if not forward:
         steps, signs = steps.mirrored, signs[::-1].copy()
+    shared = steps.layout(span), signs, forward, _modes(tree, nodes)
     places, tokens = len(steps.events), 2 * steps.alphabet
-    job = _Job(
-        steps.layout(span),
-        signs,
-        forward,
-        _modes(tree, nodes),
-        visits=np.empty(len(tree), _VISIT),
-        entries=np.empty(8 * places + 1, _ENTRY),
-        scanned=np.empty(2 * places, _ENTRY),
-        tokens=np.empty(2 * places, np.uint32),
-        extensions=np.zeros(tokens, _EXTENSION),
-        met=np.empty(tokens + 1, np.int32),
-    )
-    job.visits[0], waiting = (ROOT, 0, 0, 1, True), 1
-    while waiting:
-        progress("Counting", 0, None)
-        tree.reserve(6 * tokens + 2**16)
-        if job.visits[waiting - 1]["free"] + 2 * places > len(job.entries):
-            job = job._replace(entries=np.tile(job.entries.view(np.uint32), 2).view(_ENTRY))
-        waiting = _walk(tree.tables, job, waiting)
+    threads = max(1, min(threads, _MOST_THREADS, places // _PLACES_PER_THREAD))
+    jobs = [_Job(*shared, *_scratch(len(tree), places, tokens)) for _ in range(threads)]
+    margin = threads * 6 * tokens  # the most cells that a visit on each thread can take
+    tree.reserve(margin)
+    jobs[0].visits[0] = ROOT, 0, 0, 1, True
+    waiting = _deal(jobs, _walk(tree.tables, jobs[0], 1, margin, 1), places)
+    with ThreadPoolExecutor(threads) as pool:
+        while any(waiting):
+            progress("Counting", 0, None)
+            tree.reserve(margin + 2**16)
+            jobs = [_with_room(job, count) for job, count in zip(jobs, waiting, strict=True)]
+            walk = partial(_walk, tree.tables)
+            limits = repeat(margin), repeat(_PLACES_PER_CALL)
+            waiting = list((pool.map if threads > 1 else map)(walk, jobs, waiting, *limits))
+
+
+def _scratch(nodes: int, places: int, tokens: int) -> tuple[Records, ...]:
+    """A job's arrays from `visits` on. Only the parts that get used take up memory."""
+    entries, scanned = np.empty(8 * places + 1, _ENTRY), np.empty(2 * places + 1, _ENTRY)
+    extensions, met = np.zeros(tokens, _EXTENSION), np.empty(tokens + 1, np.int32)
+    visits = np.empty(nodes, _VISIT)
+    return visits, entries, scanned, np.empty(len(scanned), np.uint32), extensions, met
+
+
+def _deal(jobs: list[_Job], waiting: int, places: int) -> list[int]:
+    """Share out the root's children, which the first job holds, so that the loads are alike."""
+    visits, entries = jobs[0].visits[:waiting], jobs[0].entries[: places + 1].view(np.uint32)
+    visits = visits[np.argsort(visits["start"] - visits["stop"])]
+    turns = np.arange(len(jobs))
+    owners = np.resize(np.append(turns, turns[::-1]), waiting)
+    counts = [int(np.count_nonzero(owners == index)) for index in range(len(jobs))]
+    for index, job in enumerate(jobs):
+        job.visits[: counts[index]] = visits[owners == index]
+        job.entries.view(np.uint32)[: len(entries)] = entries
+    return counts
+
+
+def _with_room(job: _Job, waiting: int) -> _Job:
+    if waiting and job.visits[waiting - 1]["free"] + len(job.scanned) > len(job.entries):
+        return job._replace(entries=np.tile(job.entries.view(np.uint32), 2).view(_ENTRY))
+    return job
 
 
 def _modes(tree: Tree, nodes: Ints) -> NDArray[np.uint8]:
@@ -84,14 +115,13 @@ def _modes(tree: Tree, nodes: Ints) -> NDArray[np.uint8]:
 
 
 @lean_kernel
-def _walk(tables: Tables, job: _Job, waiting: int) -> int:
-    """Make visits until an array may be full, or for a while. Returns how many still wait."""
-    budget = _PLACES_PER_CALL
+def _walk(tables: Tables, job: _Job, waiting: int, margin: int, budget: int) -> int:
+    """Make visits until an array may be full or the budget is spent. Returns how many wait."""
     while waiting and budget > 0:
         visit = job.visits[waiting - 1]
         if visit.free + len(job.scanned) > len(job.entries):
             break
-        if tables.used[0] + 6 * len(job.extensions) > len(tables.cells):
+        if tables.used[0] + margin > len(tables.cells):
             break
         scanned, met = _scan_all(job) if visit.node == ROOT else _scan(job, visit)
         siblings = waiting - 1
@@ -102,7 +132,7 @@ def _walk(tables: Tables, job: _Job, waiting: int) -> int:
             extension.cursor += extension.cursor != 0
         for index in range(met):
             extension = job.extensions[job.met[index]]
-            extension.gain = extension.entries = 0
+            extension.met = extension.gain = extension.entries = 0
             extension.counted = extension.cursor = 0
         budget -= scanned + 1
     return waiting
@@ -111,11 +141,12 @@ def _walk(tables: Tables, job: _Job, waiting: int) -> int:
 @inline
 def _scan_all(job: _Job) -> tuple[int, int]:
     """Every place is a head of its own event."""
-    layout, met = job.layout, 0
-    for place in range(len(layout.events)):
-        job.scanned[place].place, job.scanned[place].reach = place, layout.reach[place]
-        met = _meet(job, place, 2 * layout.events[place], job.signs[place], met)
-    return len(layout.events), met
+    size = met = 0
+    for place in range(len(job.layout.events)):
+        found = job.scanned[size]
+        found.place, found.reach = place, job.layout.reach[place]
+        size, met = _meet(job, 2 * job.layout.events[place], job.signs[place], size, met)
+    return size, met
 
 
 @inline
@@ -142,18 +173,20 @@ def _scan(job: _Job, visit: Any) -> tuple[int, int]:
             found = job.scanned[size]
             found.place, found.reach = place, entry.reach
             found.low, found.high = low, high
-            met = _meet(job, size, token, heads * job.signs[place], met)
-            size += 1
+            size, met = _meet(job, token, heads * job.signs[place], size, met)
     return size, met
 
 
 @inline
-def _meet(job: _Job, index: int, token: int, gain: int, met: int) -> int:
-    extension = job.extensions[token]
-    job.tokens[index] = job.met[met] = token
+def _meet(job: _Job, token: int, gain: int, size: int, met: int) -> tuple[int, int]:
+    """Count the entry just written, and keep it if any place can follow it."""
+    extension, found = job.extensions[token], job.scanned[size]
+    is_new, is_open = 1 - extension.met, found.place + 1 < found.reach
+    job.tokens[size] = job.met[met] = token
+    extension.met = 1
     extension.gain += gain
-    extension.entries += 1
-    return met + (extension.entries == 1)  # type: ignore[no-any-return]
+    extension.entries += is_open
+    return size + is_open, met + is_new
 
 
 @inline
@@ -173,7 +206,7 @@ def _record(tables: Tables, job: _Job, top: int, met: int) -> int:
             node.highest = max(node.highest, cell.count)
             continue
         tables.nodes[cell.child].count = cell.count
-        if job.modes[cell.child] != SKIP:
+        if extension.entries and job.modes[cell.child] != SKIP:
             child = job.visits[top]
             child.node, child.start = cell.child, free
             child.is_first_step = node.length == 0 or (is_first_step and token & 1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmine.core.arrays import Codes, Ints, offsets_of
-from driftmine.core.jit import helper, inline, lean_kernel
+from driftmine.core.jit import fetch_add, helper, inline, lean_kernel
 from driftmine.episodes.spelling import Spelled
 
 Records = NDArray[Any]
@@ -125,10 +125,10 @@ def make_room(tables: Tables, node: Any, more: int) -> None:
     start, size = node.start, node.size
     if 4 * (node.used + more) <= 3 * size:
         return
-    node.start, node.size = tables.used[0], 2
+    node.size = 2
     while 4 * (node.used + more) > 3 * node.size:
         node.size *= 2
-    tables.used[0] += node.size
+    node.start = fetch_add(tables.used, 0, node.size)
     for cell in tables.cells[start : start + size]:
         if cell.key:
             tables.cells[find_cell(tables.cells, node, cell.key - 1)] = cell
