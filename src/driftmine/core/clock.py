@@ -89,7 +89,7 @@ class Clock:
             return _clamp(math.ceil(position))
         if (written := self._calendar_moment(moment)) is not None:
             aware = written if written.tzinfo else written.replace(tzinfo=ZoneInfo(self.tz))
-            whole = (aware.astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
+            whole = (aware - _EPOCH) // timedelta(microseconds=1)
             return _clamp(whole * 1000 + _nanoseconds(moment))
         if (number := _number(moment)) is None:
             raise DriftmineError(
