@@ -88,6 +88,14 @@ def test_a_bad_row_is_named_or_skipped(file, row, message):
     assert (items_of(data), data.bad_rows, len(warned)) == ([["a"], ["c"]], 1, 1)
 
 
+def test_a_large_file(file, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 2**18)
+    content = "id,item\n" + "".join(f"{row % 1000},product {row % 3}\n" for row in range(90_000))
+    assert baskets(file(content), **LONG) == [["product 0", "product 1", "product 2"]] * 1000
+    with pytest.raises(DriftmineError, match="Line 90002 "):
+        baskets(file(content + ",x\n" + content), **LONG)
+
+
 def test_files_may_differ_in_column_order_and_format(file, tmp_path):
     file("id,item\n1,a\n", "day2.csv")
     file("ITEM;x;id\nb;;1\n7;;2\n", "day10.csv")

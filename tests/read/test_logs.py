@@ -98,6 +98,11 @@ def test_broken_json_line(file, line):
         assert events(path, event="e", skip_bad=True) == ["a"] * 300 + ["b"]
 
 
+def test_json_pieces_that_lack_every_field(file):
+    path = file('{"x": NaN}\n' * 600 + '{"e": "a"}\n', "x.jsonl")
+    assert baskets(path, fields=["e"]) == [[]] * 600 + [["e=a"]]
+
+
 def test_json_lines_of_baskets(file):
     assert baskets(file("[1, 2]\n[]\n[2]\n", "x.jsonl")) == [[1, 2], [], [2]]
 

@@ -58,7 +58,7 @@ def test_what_pandas_can_hold():
     ]
     assert events(table, event="id") == events(table["id"]) == [17850]
     assert events(table["kind"]) == ["x"]
-    assert events(pd.Series(pd.cut([1, 9], [0, 2]))) == ["(0, 2]"]
+    assert events(pd.Series(pd.cut([1, 9], [0.5, 2.5]))) == ["(0.5, 2.5]"]
     with pytest.raises(DriftmineError, match="Row 1 has no value in 'id'"):
         baskets(table, basket="id", item="kind")
 

@@ -1,5 +1,6 @@
 """Canonical rows as baskets or events."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from driftmine.read.options import Reading
 from driftmine.read.rows import KEY, LABEL, TIME, Rows
 
 MOST_ITEMS = 100_000  # distinct items in one basket
+_MANY = 50_000  # rows that are worth a second thread
 
 
 class Grouping(NamedTuple):
@@ -30,10 +32,12 @@ class Grouping(NamedTuple):
 def baskets_of(rows: Rows, reading: Reading) -> BasketData:
     """The baskets of some rows, in order of time and then of their first rows."""
     frame, clock = rows.frame, rows.clock
-    offsets, codes, labels = _encoded(frame[LABEL])
     keys = arrival = None
     if reading.basket or reading.groups_by_time:
-        baskets, first_rows, times = grouping(frame, clock, reading)
+        with ThreadPoolExecutor(1, "driftmine") as pool:
+            encoding = pool.submit(_encoded, frame[LABEL]) if len(frame) > _MANY else None
+            baskets, first_rows, times = grouping(frame, clock, reading)
+        offsets, codes, labels = encoding.result() if encoding else _encoded(frame[LABEL])
         order = np.lexsort((first_rows, times))
         places = np.empty(len(order), np.int32)
         places[order] = np.arange(len(order))
@@ -45,6 +49,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
         elif clock.timed:
             keys = clock.moments(times)
     else:
+        offsets, codes, labels = _encoded(frame[LABEL])
         offsets = np.arange(len(frame) + 1) if offsets is None else offsets
         times = _times(frame)
         if clock.timed and not _ascends(times):

@@ -89,12 +89,15 @@ class Delimited:
         top = io.BytesIO(chunk.data)
         lines = [line for _ in range(HEADER_WITHIN) if (line := top.readline())]
         text = [line.decode().replace("\r", "") for line in lines]
-        best, cells, used = (0, 0), [], 0
-        for separator, quoting in product(_SEPARATORS, _QUOTINGS):
+        best, used = (0, 0), 0
+        cells: list[str] = []
+        for quoting, separator in product(_QUOTINGS, _SEPARATORS):
+            is_last_resort = separator == " " or quoting == csv.QUOTE_NONE
+            if is_last_resort and best[0] == len(self._reading.required):
+                break
             reader = csv.reader(text, delimiter=separator, quoting=quoting, skipinitialspace=True)
             rows = [(row, reader.line_num) for row in reader]
             score, row = header_row([cells for cells, _ in rows], self._reading)
-            is_last_resort = separator == " " or quoting == csv.QUOTE_NONE
             if score[0] > best[0] if is_last_resort else score > best:
                 best, self._separator, (cells, used) = score, separator, rows[row]
         if best <= (0, 1) and len(lines) <= _TITLE_LINES and not has_ended:

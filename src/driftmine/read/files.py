@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -88,11 +89,23 @@ def _tables(
             raise DriftmineError(f"{name} is not text. If it is a table, give {option('format')}.")
         parser = LineParser(reading, name, "jsonl" if format == "json" else format)
         is_fasta = format == "fasta" or head.startswith(b">")
-        for data in chunks(file, head, cut_long=not is_fasta):
-            yield parser.parse(data, more=True)
+        parsed = (
+            parser.parse(data, more=True) for data in chunks(file, head, cut_long=not is_fasta)
+        )
+        for table in _read_ahead(parsed) if size and size > 2**20 else parsed:
+            yield table
             progress("Reading", raw.tell() if size else parser.line, size)
         if parser.is_holding or parser.line == 1:
             yield parser.parse(b"")
+
+
+def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:
+    """Parse the next chunk on another thread while this one is in use. A pipe could block it."""
+    with ThreadPoolExecutor(1, "driftmine") as pool:
+        coming = pool.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = pool.submit(next, tables, None)
+            yield table
 
 
 def _by_start(head: bytes, signatures: dict[bytes, str]) -> str | None:

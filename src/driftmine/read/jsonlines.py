@@ -48,16 +48,11 @@ class JsonLines:
             whole = Chunk(piece.str.join("\n")[0].encode(), first, len(piece))
             tables.append(self._at_once(whole) or self._one_by_one(piece, first))
             bad.extend(tables[-1].bad)
-        names = dict.fromkeys(name for table in tables for name in table.frame.columns)
-        frames = [
-            pl.DataFrame(
-                {n: t.frame.get_column(n, default=pl.Series([None] * len(t.lines))) for n in names},
-                height=len(t.lines),
-            )
-            for t in tables
-        ]
+        names = list(dict.fromkeys(name for table in tables for name in table.frame.columns))
+        frames = [_with_all(table.frame, names) for table in tables]
+        header = [name for table in tables for name in table.header]
         numbers = np.concatenate([np.asarray(table.lines, np.int64) for table in tables])
-        return replace(tables[0], frame=stacked(frames), lines=numbers, bad=bad)
+        return replace(tables[0], frame=stacked(frames), lines=numbers, header=header, bad=bad)
 
     def _learn(self, chunk: Chunk) -> None:
         """Look at the first lines, and at those that mention a field that is not yet placed."""
@@ -125,8 +120,7 @@ class JsonLines:
 def records_table(records: list[Any], reading: Reading, origin: str) -> Table:
     """Parsed JSON as a table. As in `JsonLines`, all but integers is text."""
     frame, header = from_records(records, reading)
-    typed = {column.name: within_lists(column, _text_or_whole) for column in frame}
-    frame = pl.DataFrame(typed, height=len(records))
+    frame = frame.with_columns(within_lists(c, _text_or_whole).alias(c.name) for c in frame)
     return Table(frame, range(1, len(records) + 1), origin, header=header, sparse=True)
 
 
@@ -159,6 +153,12 @@ def _dtype(shape: Any) -> pl.DataType:
     if isinstance(shape, dict) and shape:
         return pl.Struct({name: _dtype(inner) for name, inner in shape.items()})
     return pl.List(_dtype(shape[0])) if isinstance(shape, list) else pl.String()
+
+
+def _with_all(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """These columns, in this order; those that the frame lacks are empty."""
+    absent = (pl.lit(None).alias(name) for name in names if name not in frame.columns)
+    return frame.with_columns(absent).select(names) if names else frame
 
 
 def _hides_structure(column: pl.Series) -> bool:

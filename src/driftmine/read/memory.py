@@ -84,7 +84,7 @@ def _column(values: Any) -> pl.Series:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise DriftmineError(f"A column must be a list of values, not {quote(values)}.")
     if not hasattr(values, "dtype") and dict not in set(map(type, values := list(values))):
-        return column_of(values)
+        return column_of(list(values))
     try:
         array = pa.array(values, from_pandas=True)
         if isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
@@ -109,7 +109,7 @@ def from_records(records: Sequence[Any], reading: Reading) -> tuple[pl.DataFrame
     header = list(dict.fromkeys(chain.from_iterable(rows)))
     needed = filter(reading.needs, header)
     columns = {name: column_of([row.get(name) for row in rows]) for name in needed}
-    return pl.DataFrame(columns, height=len(rows)), header
+    return pl.DataFrame(columns or None, height=len(rows)), header
 
 
 def fields_of(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
