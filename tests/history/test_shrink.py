@@ -7,9 +7,9 @@ import pytest
 
 import driftmine as dm
 from driftmine.history.hashing import text_hashes
-from driftmine.history.inversion import inverted
 from driftmine.history.shrink import shrunk
 from driftmine.history.summary import Summary
+from driftmine.itemsets.inversion import inverted
 from driftmine.itemsets.rows import Rows
 from tests.naive.history import superset_weights
 

@@ -5,7 +5,7 @@ Nothing here knows what a window holds.
 
 from driftmine.frames.allowance import allowance, checked_error
 from driftmine.frames.calendar import Calendar
-from driftmine.frames.layout import Layout, windows_table
+from driftmine.frames.layout import Layout, check_clock, windows_table
 from driftmine.frames.logarithmic import Logarithmic
 from driftmine.frames.natural import Natural
 from driftmine.frames.parse import Frame, parse_frame
@@ -19,6 +19,7 @@ __all__ = [
     "Natural",
     "Spans",
     "allowance",
+    "check_clock",
     "checked_error",
     "parse_frame",
     "windows_table",

@@ -8,7 +8,7 @@ import polars as pl
 
 from driftmine.core.arrays import Ints
 from driftmine.core.clock import Clock, Interval
-from driftmine.core.errors import IntervalError, option
+from driftmine.core.errors import DriftmineError, IntervalError, option
 from driftmine.frames.spans import Spans
 
 
@@ -74,3 +74,13 @@ def windows_table(clock: Clock, rows: Iterable[tuple[int, int, int, int, int]]) 
     starts, ends, baskets, slacks, sizes = np.array(sorted(rows), np.int64).reshape(-1, 5).T
     edges = {"start": clock.moments(starts), "end": clock.moments(ends, ends=True)}
     return pl.DataFrame(edges | {"baskets": baskets, "slack": slacks, "bytes": sizes})
+
+
+def check_clock(held: Clock, arriving: Clock) -> None:
+    """Refuse to mix times with positions."""
+    if arriving.timed != held.timed:
+        raise DriftmineError(
+            f"This history has times and these baskets have none. Name their {option('time')}."
+            if held.timed
+            else f"This history counts positions, so it cannot take baskets with {option('time')}."
+        )

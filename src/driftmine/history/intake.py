@@ -12,6 +12,7 @@ import numpy as np
 from driftmine.core.arrays import Flags, Ints, Masks
 from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError
+from driftmine.frames import check_clock
 from driftmine.history.block import data_size, joined, taken
 from driftmine.history.ledger import (
     Receipts,
@@ -23,7 +24,7 @@ from driftmine.history.ledger import (
 )
 from driftmine.history.repeats import Overlap, completions, twins, without
 from driftmine.history.state import State
-from driftmine.history.upkeep import added, check_clock, with_windows
+from driftmine.history.upkeep import added, with_windows
 
 Batches = Callable[[], Iterable[BasketData]]  # reads a source from its start
 
@@ -153,8 +154,8 @@ class Intake:
         self._tally.update(completed=int(found.sum()), skipped=-int(found.sum()))
 
     def _start(self, batch: BasketData) -> Flags:
-        if len(batch):
-            check_clock(self.state, batch.clock)
+        if len(batch) and not self.state.empty:
+            check_clock(self.state.clock, batch.clock)
         self._tally["bad_rows"] += batch.bad_rows
         return np.ones(len(batch), np.bool_)
 

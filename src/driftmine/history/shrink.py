@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from driftmine.core.arrays import Flags, offsets_of, take_rows
-from driftmine.history.inversion import inverted
 from driftmine.history.summary import Summary
 from driftmine.itemsets.count import sums
+from driftmine.itemsets.inversion import inverted
 from driftmine.itemsets.miner import closed_sets
 from driftmine.itemsets.rows import Rows
 

@@ -7,8 +7,7 @@ import numpy as np
 from driftmine.core.arrays import Ints
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import BasketData, extent
-from driftmine.core.errors import DriftmineError, option
-from driftmine.frames import Calendar, Frame
+from driftmine.frames import Calendar, Frame, check_clock
 from driftmine.history.block import Block, blocks_of
 from driftmine.history.pieces import stacked
 from driftmine.history.rolling import rolled
@@ -39,20 +38,10 @@ def with_windows(state: State, other: State) -> State:
     return _settled(both)
 
 
-def check_clock(state: State, clock: Clock) -> None:
-    """Refuse to mix times with positions."""
-    if not state.empty and clock.timed != state.clock.timed:
-        raise DriftmineError(
-            f"This history has times and these baskets have none. Name their {option('time')}."
-            if state.clock.timed
-            else f"This history counts positions, so it cannot take baskets with {option('time')}."
-        )
-
-
 def _widened(state: State, clock: Clock, more: Interval) -> State:
-    check_clock(state, clock)
     if state.empty:
         return replace(state, clock=replace(clock, tz=state.settings.tz), extent=more)
+    check_clock(state.clock, clock)
     start, end = min(state.extent.start, more.start), max(state.extent.end, more.end)
     return replace(state, extent=Interval(start, end))
 

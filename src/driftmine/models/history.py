@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
-from os import PathLike
 from typing import Any, NamedTuple, Self, Unpack
 
 import polars as pl
 
 from driftmine.core.clock import Clock
-from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.history import storage
 from driftmine.history.intake import Intake, Update
@@ -19,12 +17,9 @@ from driftmine.history.state import State
 from driftmine.history.timeline import HistoryTimeline
 from driftmine.models.baskets import Baskets
 from driftmine.models.queries import BasketQueries
-from driftmine.read import Reading, ReadOptions, basket_batches, paths
-from driftmine.read.memory import is_table
-from driftmine.read.times import latest_tick
+from driftmine.models.streams import batches_of, data_of, reading_of, to_remember
+from driftmine.read import Reading, ReadOptions, paths
 from driftmine.store import Contents, Durable
-
-_SHAPES = frozenset({"basket", "item", "fields"})  # with any of these, a reading starts afresh
 
 
 class Info(NamedTuple):
@@ -79,12 +74,12 @@ class BasketHistory(BasketQueries, Durable):
         """
         with self.transaction():
             before = self._current.state
+            reading = reading_of(source, options, before.reading)
             if isinstance(source, Baskets):
-                reading, intake = source._reading, _intake_of_baskets(before, source, options)
+                intake = _intake_of_baskets(before, source, options)
             else:
-                reading = _reading(source, options, before.reading)
                 intake = _intake_of_source(before, source, reading)
-            remembered = replace(reading, skip_bad=False).options() or before.reading
+            remembered = to_remember(reading) or before.reading
             self._current = HistoryTimeline(replace(intake.state, reading=remembered))
         _report(before, intake)
         return intake.update
@@ -150,20 +145,9 @@ class BasketHistory(BasketQueries, Durable):
         self._current = HistoryTimeline(storage.load(contents, self._current.state))
 
 
-def _reading(source: Any, options: Mapping[str, Any], remembered: Mapping[str, Any]) -> Reading:
-    """Remembered options are for sources with columns, and never for plain lists of baskets."""
-    given = {name: value for name, value in options.items() if value is not None}
-    first = source[0] if isinstance(source, list | tuple) and source else source
-    has_columns = is_table(first) or isinstance(first, str | PathLike) or hasattr(first, "readline")
-    if has_columns and not given.keys() & _SHAPES:
-        given = {**remembered, **given}
-    return Reading.parse(given)
-
-
 def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
     intake = Intake(state, buckets=reading.bucket is not None)
-    zoned = replace(reading, tz=reading.tz or state.settings.tz) if reading.time else reading
-    read = partial(basket_batches, reading=zoned, stream=True)
+    read = partial(batches_of, reading=reading, tz=state.settings.tz)
     files = paths(source, reading)
     if files is None or not all(path.is_file() for path in files):  # a pipe cannot be read twice
         intake.take(read(source))
@@ -176,28 +160,13 @@ def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
 
 
 def _intake_of_baskets(state: State, baskets: Baskets, options: Mapping[str, Any]) -> Intake:
-    for name in options.keys() - {"skip_bad"}:
-        if options[name] is not None:
-            raise DriftmineError(f"These baskets have been read, so {option(name)} cannot apply.")
-    data = _without_future(baskets._data, options.get("skip_bad") or baskets._reading.skip_bad)
+    data = data_of(baskets, options)
     intake = Intake(state, buckets=baskets._reading.bucket is not None)
     if baskets._from_files:
         intake.take_file(lambda: [data])
     else:
         intake.take([data])
     return intake
-
-
-def _without_future(data: BasketData, skip_bad: bool) -> BasketData:
-    """A stream refuses a time more than a day ahead, which would roll up or forget all else."""
-    count = int(data.times.searchsorted(latest_tick(), "right"))
-    if count == len(data):
-        return data
-    problem = f"The time {data.clock.moment(int(data.times[-1]))} is more than a day in the future."
-    if not skip_bad:
-        raise DriftmineError(f"{problem} Set {option('skip_bad')} to leave such baskets out.")
-    warn(f"{problem} Baskets left out for that: {len(data) - count:,}.")
-    return replace(data.between(0, count), bad_rows=data.bad_rows + len(data) - count)
 
 
 def _report(before: State, intake: Intake) -> None:
