@@ -74,6 +74,13 @@ def test_mixed_labels_join_as_in_one_batch(batches, labels):
         assert window.count([labels[:1]])["count"].item() == labels.count(labels[0])
 
 
+def test_bytes_that_are_not_text_can_join_text():
+    window = dm.EventWindow(last_events=9)
+    for event in (b"\xff", "a"):
+        window.add(event)
+    assert held(window) == ["\\xff", "a"]
+
+
 def test_an_array_is_not_aliased():
     window, array = dm.EventWindow(last_events=9), np.array([1, 2], np.int32)
     window.update(array)

@@ -89,6 +89,8 @@ def as_text(values: pl.Series) -> pl.Series:
     """Labels as text, whole floats first becoming integers."""
     if values.dtype.is_float():
         return values.cast(pl.String).str.strip_suffix(".0")
+    if values.dtype == pl.Binary:
+        return values.map_elements(lambda raw: raw.decode(errors="backslashreplace"), pl.String)
     return values.cast(pl.String)
 
 
