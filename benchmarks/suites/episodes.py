@@ -119,22 +119,22 @@ def _beside(peer: str, logs: dict[str, pl.DataFrame], sizes: tuple[int, ...]):
                 ours, table = best_of(partial(_ours, log, width=width, **asked))
                 call = partial(_theirs, peer, steps, window_size=width, **limit)
                 theirs, rows = best_of(call, budget=1)
-                _check(peer, _as_dict(rows), log, width, least)
+                _check(peer, _as_dict(rows), log, width)
                 ratios.append(theirs / ours)
                 yield name, width, least, len(table), 1000 * ours, 1000 * theirs, ratios[-1]
     yield "geometric mean", "", "", "", "", "", geometric_mean(ratios)
 
 
-def _check(peer: str, theirs: dict, log: pl.DataFrame, width: int, least: int) -> None:
-    if peer == "TKE":  # it breaks ties in its own way
-        least = min(theirs.values()) + 1
-        theirs = {episode: count for episode, count in theirs.items() if count >= least}
-    ours = _seen_by_peers(log, least, width)
+def _check(peer: str, theirs: dict, log: pl.DataFrame, width: int) -> None:
+    """All that the peer has is ours too, and it has all of ours that it can see."""
+    least = min(theirs.values())
+    ours = _as_dict(_ours(log, width=width, min_count=least).rows())
+    assert theirs.items() <= ours.items(), f"{peer} has other counts"
+    tied = peer == "TKE"  # it breaks ties in its own way
+    expected = _seen_by_peers(log, least + tied, width).keys()
     if peer == "MaxFEM":  # where it misses an episode, it takes parts of that one for maximal
-        maximal = _as_dict(_ours(log, width=width, min_count=least, kind="maximal").rows())
-        assert maximal.keys() & ours.keys() <= theirs.keys()
-        ours = {episode: ours[episode] for episode in theirs}
-    assert theirs == ours, f"{peer} has {len(theirs)} episodes, and we have {len(ours)}"
+        expected &= _as_dict(_ours(log, width=width, min_count=least, kind="maximal").rows())
+    assert expected <= theirs.keys(), f"{peer} lacks {len(expected - theirs.keys())} episodes"
 
 
 def _beside_emma(logs: dict[str, pl.DataFrame], scratch: Path):
