@@ -52,6 +52,9 @@ def ingest(
     is_new = not store.expanduser().exists()
     zone = {"tz": reading.tz} if is_new and reading.tz else {}
     with dm.BasketHistory.open(store, **given(settings), **zone) as history:
+        if is_new:
+            with history.transaction():  # as its one writer, we alone may remove it again
+                is_new = not history.info().baskets
         try:
             update = history.update(paths(sources), **given(reading))
         except BaseException:
