@@ -1,0 +1,107 @@
+"""Algorithm 1: UPDATE with each transaction, and between batches shift the windows and PRUNE."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from math import prod
+
+import numpy as np
+
+from driftmine.core.errors import DriftmineError
+from driftmine.fids.lattice import Itemset, Lattice
+from driftmine.fids.primes import Primes
+from driftmine.fids.tilted import Window
+from driftmine.frames import Logarithmic, allowance
+
+MOST_ITEMSETS = 500_000
+MOST_ITEMS = 5_000_000  # over all stored itemsets
+LONGEST = 10_000  # items in one transaction
+
+_ITEMSET_BYTES, _ITEM_BYTES, _COUNT_BYTES = 180, 10, 38  # as measured in CPython 3.11
+_LONG_BATCH = 4_000  # baskets, after which PRUNE does not wait for the batch to end
+
+
+@dataclass
+class Summary:
+    """All that FIDS keeps of a stream."""
+
+    frame: Logarithmic
+    error: float
+    lattice: Lattice = field(default_factory=Lattice)
+    windows: list[Window] = field(default_factory=list)  # oldest first
+
+    def copy(self) -> "Summary":
+        """One that can change without changing this."""
+        windows = [window.copy() for window in self.windows]
+        return replace(self, lattice=self.lattice.copy(), windows=windows)
+
+    def update(self, primes: Primes, time: int) -> None:
+        """UPDATE: count a transaction in the window of its time, however late it comes."""
+        if len(primes) > LONGEST:
+            raise _too_much(f"a basket has {len(primes):,} items, and the limit is {LONGEST:,}")
+        if (window := self._window_at(time)) is None:
+            window = self._shift(time)
+        transaction = prod(primes)
+        supersets = self.lattice.insert(transaction, primes)
+        if len(self.lattice.isets) > MOST_ITEMSETS or self.lattice.size > MOST_ITEMS:
+            raise _too_much(
+                f"its lattice would pass the limit of {MOST_ITEMSETS:,} itemsets or "
+                f"{MOST_ITEMS:,} items in all; dense or long baskets have too many intersections"
+            )
+        if supersets:
+            for each in self.windows:
+                each.inherit(supersets)
+        window.counts.update(self.lattice.subsets(transaction, primes))
+        window.baskets += 1
+        if window.baskets % _LONG_BATCH == 0:
+            self.prune()
+
+    def prune(self) -> None:
+        """PRUNE: drop the counts that the error allows, then the itemsets that say nothing."""
+        pruned = [window.prune(allowance(self.error, window.baskets)) for window in self.windows]
+        if any(pruned):
+            needed = self._needed()
+            self.lattice.keep(needed)
+            for window in self.windows:
+                window.keep(needed)
+
+    def sizes(self) -> list[int]:
+        """About how many bytes each window takes, with its share of the lattice."""
+        shared = _ITEMSET_BYTES * len(self.lattice.isets) + _ITEM_BYTES * self.lattice.size
+        entries = [len(window.counts) + len(window.spared) for window in self.windows]
+        each = _COUNT_BYTES + shared / max(sum(entries), 1)
+        return [round(each * count) for count in entries]
+
+    def _needed(self) -> set[Itemset]:
+        """The single items that have a count, and the itemsets with more than any superset has."""
+        tables: defaultdict[Itemset, list[int]] = defaultdict(list)
+        for place, window in enumerate(self.windows):
+            for itemset, count in window.counts.items():
+                tables[itemset] += place, count
+        alike = defaultdict(list)
+        for itemset, table in tables.items():
+            alike[tuple(table)].append(itemset)
+        return {kept for itemsets in alike.values() for kept in self.lattice.maximal(itemsets)}
+
+    def _window_at(self, time: int) -> Window | None:
+        return next(
+            (each for each in reversed(self.windows) if time in range(*each.interval)), None
+        )
+
+    def _shift(self, time: int) -> Window:
+        """Open the window of a time that has none, merging older ones as the frame asks."""
+        ticks = np.array([time, *(window.interval.start for window in self.windows)])
+        spans = self.frame.spans(np.sort(ticks), newest=int(ticks.max()))
+        places: list[int] = spans.locate(ticks).tolist()
+        members: list[list[Window]] = [[] for _ in spans.starts]
+        for place, window in zip(places[1:], self.windows, strict=True):
+            members[place].append(window)
+        self.windows = list(map(Window.merged, spans.intervals(), members))
+        self.prune()
+        return self.windows[places[0]]
+
+
+def _too_much(reason: str) -> DriftmineError:
+    return DriftmineError(
+        f"FIDS cannot take these baskets: {reason}. BasketHistory, the summary behind "
+        "`driftmine ingest`, gives the same guarantee and has no such limit."
+    )

@@ -1,0 +1,143 @@
+"""Everything that a `Fids` holds at one moment, as a `Timeline`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import Ints, offsets_of
+from driftmine.core.clock import Clock, Interval, Length
+from driftmine.core.data import BasketData, extent
+from driftmine.core.errors import DriftmineError, option
+from driftmine.core.query import whole_number
+from driftmine.core.work import progress
+from driftmine.fids.algorithm import Summary
+from driftmine.fids.primes import Numbering
+from driftmine.fids.tilted import Window
+from driftmine.frames import Layout, Logarithmic, Spans, check_clock, checked_error, windows_table
+from driftmine.frames.parse import MOST_PER_LEVEL
+from driftmine.itemsets.inversion import inverted
+from driftmine.itemsets.rows import Rows
+from driftmine.itemsets.view import BasketView
+
+_ANY_STEPS = 2**62  # the lattice's own limits bound the work
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The batch stays as given, until the first baskets say whether there are times."""
+
+    batch: Length
+    error: float
+    per_level: int
+    tz: str
+
+    @classmethod
+    def parse(cls, batch: Any, error: Any, per_level: Any, tz: Any) -> "Settings":
+        if batch is None:
+            raise DriftmineError(
+                f"FIDS needs {option('batch')}: a duration such as '30s', or a number of baskets "
+                "where there are no times."
+            )
+        if (windows := whole_number(per_level, "per_level")) > MOST_PER_LEVEL:
+            raise DriftmineError(f"{option('per_level', per_level)} is over {MOST_PER_LEVEL:,}.")
+        return cls(batch, checked_error(error), windows, tz)
+
+    def summary(self, clock: Clock) -> Summary:
+        """An empty one, for baskets with this clock."""
+        zoned = replace(clock, tz=self.tz)
+        frame = Logarithmic(zoned, zoned.duration(self.batch, "batch"), self.per_level)
+        return Summary(frame, self.error)
+
+
+@dataclass(eq=False)
+class State:
+    """An update works on a copy, so one that fails leaves nothing behind."""
+
+    settings: Settings
+    summary: Summary
+    numbering: Numbering
+    extent: Interval
+    _last: BasketView | None = field(default=None, init=False)  # queries tend to repeat an interval
+
+    @classmethod
+    def initial(cls, settings: Settings) -> "State":
+        return cls(settings, settings.summary(Clock(timed=True)), Numbering.empty(), Interval(0, 0))
+
+    @property
+    def clock(self) -> Clock:
+        return self.summary.frame.clock
+
+    @property
+    def labels(self) -> pl.Series:
+        return self.numbering.labels
+
+    def added(self, batches: Iterable[BasketData]) -> "State":
+        """The state with these baskets too."""
+        state = replace(self, summary=self.summary.copy())
+        for data in filter(len, batches):
+            state._take(data)
+        return state
+
+    def cuts(self, ticks: Ints) -> Ints:
+        return self._layout.cuts(ticks)
+
+    def view(self, interval: Interval, snap: bool = False) -> BasketView:
+        interval = self._layout.answerable(interval, snap)
+        view = self._last
+        if view is None or view.interval != interval:
+            whole = Window.merged(interval, self.summary.windows[self._layout.within(interval)])
+            self._last = view = BasketView(
+                interval,
+                self._rows(whole),
+                self.labels,
+                whole.baskets,
+                whole.slack,
+                self.summary.error,
+            )
+        return view
+
+    def windows(self) -> pl.DataFrame:
+        windows, sizes = self.summary.windows, self.summary.sizes()
+        rows = zip(windows, sizes, strict=True)
+        return windows_table(self.clock, [(*w.interval, w.baskets, w.slack, n) for w, n in rows])
+
+    def _take(self, data: BasketData) -> None:
+        """Without times, positions go on from the newest."""
+        times = data.times if data.clock.timed else self.extent.end + np.arange(len(data))
+        start, end = extent(times)
+        if self.summary.windows:
+            check_clock(self.clock, data.clock)
+            start, end = min(start, self.extent.start), max(end, self.extent.end)
+        else:
+            self.summary = self.settings.summary(data.clock)
+        numbering, transactions = self.numbering.transform(data)
+        for done, (primes, time) in enumerate(zip(transactions, times.tolist(), strict=True)):
+            if done % 100 == 0:
+                progress("Summarising", done, len(data))
+            self.summary.update(primes, time)
+        self.numbering = numbering.only(self.summary.lattice.isets)
+        self.extent = Interval(start, end)
+
+    def _rows(self, window: Window) -> Rows:
+        """The lattice's counts in a window, as the weighted rows that every itemset query mines."""
+        counts, primes = window.counts, self.numbering.primes
+        factors = [self.summary.lattice.isets[itemset] for itemset in counts]
+        offsets = offsets_of(np.fromiter(map(len, factors), np.int64))
+        by_prime = primes.argsort().astype(np.int32)
+        flat = np.fromiter(chain.from_iterable(factors), np.int64)
+        codes = by_prime[np.searchsorted(primes[by_prime], flat)]
+        low = np.fromiter(counts.values(), np.int64)
+        spared = np.fromiter((window.spared[itemset] for itemset in counts), np.int64)
+        rows = inverted(Rows(offsets, codes, low, low - spared), len(primes), _ANY_STEPS)
+        assert rows is not None
+        return rows
+
+    @cached_property
+    def _layout(self) -> Layout:
+        spans = Spans.of(window.interval for window in self.summary.windows)
+        return Layout(self.clock, spans, self.extent)

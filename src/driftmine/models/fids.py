@@ -1,0 +1,70 @@
+"""`Fids`: the method of Raïssi, Poncelet and Teisseire, with the guarantee of `BasketHistory`."""
+
+from threading import Lock
+from typing import Any, Unpack
+
+import polars as pl
+
+from driftmine.core.clock import Length
+from driftmine.fids.state import Settings, State
+from driftmine.models.baskets import Baskets
+from driftmine.models.queries import BasketQueries
+from driftmine.models.streams import batches_of, data_of, reading_of, to_remember
+from driftmine.read import ReadOptions
+
+
+class Fids(BasketQueries):
+    """The itemsets of any past interval, from a lattice of products of primes in plain Python.
+
+    `batch` is a duration, or a number of baskets where there are no times. Going back in time
+    there are at most `per_level` windows of 1, 2, 4... batches. For every itemset and interval,
+    `count <= the true count <= count_max`, and the two differ by at most `error` times its baskets.
+
+    It refuses baskets that would take the lattice past 500,000 itemsets or 5,000,000 items in all.
+    `BasketHistory(frame="log:...")` keeps the same windows much faster, and has no such limit.
+
+    >>> stream = Fids(batch=2)
+    >>> stream.update([[1, 2, 3, 4, 5], [8, 9], [1, 2]])
+    >>> stream.itemsets(min_support=0.5, kind="maximal", end=2)["items"].to_list()
+    [[8, 9], [1, 2, 3, 4, 5]]
+    """
+
+    def __init__(
+        self, batch: Length | None = None, error: float = 0.001, per_level: int = 2, tz: str = "UTC"
+    ) -> None:
+        self._state = State.initial(Settings.parse(batch, error, per_level, tz))
+        self._reading: dict[str, Any] = {}
+        self._mutex = Lock()
+
+    def update(self, source: Any, **options: Unpack[ReadOptions]) -> None:
+        """Add whole baskets, of any batches and however late: all of them, or on any error none.
+
+        `source` is a `Baskets`, or anything that one is read from. Options that name no `basket`,
+        `item` or `fields` add to those last used. No keys are kept, so a repeat counts again.
+        """
+        with self._mutex:
+            reading = reading_of(source, options, self._reading)
+            if isinstance(source, Baskets):
+                self._state = self._state.added([data_of(source, options)])
+            else:
+                self._state = self._state.added(batches_of(source, reading, self._state.clock.tz))
+            self._reading = to_remember(reading) or self._reading
+
+    def windows(self) -> pl.DataFrame:
+        """`start`, `end`, `baskets`, `slack` and an estimate of `bytes`, oldest first."""
+        return self._state.windows()
+
+    @property
+    def _timeline(self) -> State:
+        return self._state
+
+    def __repr__(self) -> str:
+        summary = self._state.summary
+        baskets = sum(window.baskets for window in summary.windows)
+        return f"<Fids: {baskets:,} baskets in {len(summary.windows):,} windows>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_state": self._state, "_reading": self._reading}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _mutex=Lock())
