@@ -6,9 +6,11 @@ from typing import Protocol, TypeVar
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints, offsets_of
+from driftmine.core.arrays import Codes, Flags, Ints, offsets_of
 from driftmine.core.jit import kernel
 from driftmine.core.labels import union
+
+SMALL = 2**17  # bytes. A larger piece costs little more to keep apart than to join to another
 
 
 class Sized(Protocol):
@@ -49,11 +51,20 @@ def concatenated(parts: Sequence[tuple[Ints, Codes, pl.Series]]) -> tuple[Ints, 
 
 def compacted(codes: Codes, labels: pl.Series) -> tuple[Codes, pl.Series]:
     """A copy of the codes, into a dictionary of only the labels that they use."""
-    used = np.zeros(len(labels), np.bool_)
-    used[codes] = True
+    used = _used(codes, len(labels))
+    if used.all():
+        return codes.copy(), labels
     fewer = np.empty_like(codes)
     recode(codes, np.cumsum(used, dtype=np.int32) - 1, fewer)
     return fewer, labels.filter(used)
+
+
+@kernel
+def _used(codes: Codes, label_count: int) -> Flags:
+    used = np.zeros(label_count, np.bool_)
+    for code in codes:
+        used[np.uint32(code)] = True
+    return used
 
 
 @kernel

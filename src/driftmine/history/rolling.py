@@ -9,7 +9,7 @@ from driftmine.core import work
 from driftmine.core.clock import Interval
 from driftmine.frames import Spans, allowance
 from driftmine.history.block import Block, taken
-from driftmine.history.pieces import stacked
+from driftmine.history.pieces import SMALL, stacked
 from driftmine.history.shrink import LEAST_SLACK, shrunk
 from driftmine.history.state import Patience, State, Window
 from driftmine.history.summary import Summary
@@ -37,7 +37,10 @@ def rolled(state: State, wanted: Sequence[Interval] = (), *, whole: bool = False
         if place in arrivals or len(members[place]) > 1:
             new = [Summary.join(arrivals[place])] if place in arrivals else []
             parts = sorted(old + new, key=lambda part: -part.size)
-            parts = [Summary.join(parts)] if whole and parts[1:] else _settled(parts)
+            if parts[0] in old and _dwarfs_the_rest(parts) and not whole:
+                parts = (parts[0], *_restacked(parts[1:]))
+            elif len(parts) > 1 and (whole or not _can_wait(parts, state.settings.error)):
+                parts = [Summary.join(parts)]
         if len(parts) == 1 and parts[0] not in old:
             renewed.append(len(windows))
         if parts:
@@ -45,10 +48,20 @@ def rolled(state: State, wanted: Sequence[Interval] = (), *, whole: bool = False
     return _shrinking(replace(state, blocks=blocks, windows=tuple(windows)), renewed)
 
 
-def _settled(largest_first: Sequence[Summary]) -> Sequence[Summary]:
-    """Each part is over twice the size of the next; or all are one, if the first is not."""
-    if 2 * sum(part.size for part in largest_first[1:]) >= largest_first[0].size:
-        return [Summary.join(largest_first)]
+def _dwarfs_the_rest(parts: Sequence[Summary]) -> bool:
+    """Whether the first part is too large to be rewritten for the sake of the others."""
+    first, *rest = parts
+    size, baskets = sum(part.size for part in rest), sum(part.baskets for part in rest)
+    return first.size > 2 * size and first.baskets > 2 * baskets
+
+
+def _can_wait(parts: Sequence[Summary], error: float) -> bool:
+    """A few large parts are not joined until they have enough baskets to be shrunk."""
+    few = len(parts) <= 8 and parts[-1].size > SMALL
+    return few and allowance(error, sum(part.baskets for part in parts)) < LEAST_SLACK
+
+
+def _restacked(largest_first: Sequence[Summary]) -> Sequence[Summary]:
     parts: Sequence[Summary] = ()
     for part in largest_first:
         parts = stacked([*parts, part], Summary.join)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from driftmine.core.clock import Clock, Interval
@@ -12,6 +12,8 @@ from driftmine.history.block import Block
 from driftmine.history.ledger import Page
 from driftmine.history.settings import Settings
 from driftmine.history.summary import Summary
+
+_parsed_frame = lru_cache(64)(parse_frame)
 
 
 class Window(NamedTuple):
@@ -60,7 +62,7 @@ class State:
     @property
     def frame(self) -> Frame | None:
         text = self.settings.frame
-        return None if text is None else parse_frame(text, self.clock)
+        return None if text is None else _parsed_frame(text, self.clock)
 
     @cached_property
     def spans(self) -> Spans:

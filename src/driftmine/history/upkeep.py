@@ -9,7 +9,7 @@ from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import BasketData, extent
 from driftmine.frames import Calendar, Frame, check_clock
 from driftmine.history.block import Block, blocks_of
-from driftmine.history.pieces import stacked
+from driftmine.history.pieces import SMALL, stacked
 from driftmine.history.rolling import rolled
 from driftmine.history.state import State
 
@@ -24,7 +24,7 @@ def added(state: State, data: BasketData) -> State:
     most = min(max(state.settings.budget // 16, 2**12), 2**24)  # the most that a change rewrites
     blocks = state.blocks
     for block in blocks_of(replace(data, clock=state.clock), most):
-        blocks = stacked([*blocks, block], Block.join, most)
+        blocks = stacked([*blocks, block], Block.join, most if state.frame is None else 2 * SMALL)
     return _settled(replace(state, blocks=blocks))
 
 

@@ -1,0 +1,131 @@
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import driftmine as dm
+from tests.naive.history import Stream
+
+COLUMNS = {"item": "items", "time": "time"}
+LONG = {"basket": ["shop", "order"], "item": "item", "time": "time"}
+FIXTURE = Path(__file__).with_name("data") / "format-1.db"
+
+WRITER = """
+import itertools, sys
+import driftmine as dm
+
+history = dm.BasketHistory.open(sys.argv[1], error=0.1, frame="log:50")
+for number in itertools.count(history.info().baskets // 100):
+    with history.transaction() as marks:
+        history.update([["all", f"{number} {place}"] for place in range(100)])
+        marks["updates"] = number + 1
+    print(number + 1, flush=True)
+"""
+
+
+def sales(path):
+    """What the stored fixture took in: 1,000 orders, ten minutes apart."""
+    rows = [
+        (f"shop {order % 2}", order, 1_700_000_000 + 600 * order, item)
+        for order in range(1000)
+        for item in ["bread", *["milk"] * (order % 3 == 0), f"gift {order}"]
+    ]
+    pl.DataFrame(rows, ["shop", "order", "time", "item"], orient="row").write_csv(path)
+    return path
+
+
+@pytest.mark.parametrize("settings", [{"budget": "60KB"}, {"frame": "1d:2,1w:3"}, {}], ids=str)
+def test_a_reader_and_a_saved_copy_follow_the_writer(tmp_path, settings):
+    writer = dm.BasketHistory.open(tmp_path / "a.db", error=0.05, **settings)
+    reader = dm.BasketHistory.open(tmp_path / "a.db", read_only=True)
+    for part in Stream.drifting(0, 3000).table().iter_slices(500):
+        writer.update(part, **COLUMNS)
+        assert_frame_equal(reader.windows(), writer.windows())
+    reader.save(tmp_path / "b.db")
+    for copy in [reader, dm.BasketHistory.open(tmp_path / "b.db")]:
+        assert copy.info() == writer.info()
+        assert_frame_equal(copy.itemsets(min_support=0.06), writer.itemsets(min_support=0.06))
+    with pytest.raises(dm.DriftmineError, match="error 0.05, not 0.001"):
+        dm.BasketHistory.open(tmp_path / "b.db", error=0.001)
+
+
+def test_a_commit_leaves_earlier_parts_alone(tmp_path):
+    def sizes():
+        with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+            return dict(connection.execute("SELECT name, length(arrow) FROM parts"))
+
+    table = Stream.drifting(0, 20_000).table()
+    with dm.BasketHistory.open(tmp_path / "a.db", frame="1mo:1,1y") as history:
+        history.update(table.with_columns(pl.col("time") - 200 * 86_400), **COLUMNS)
+        history.update(table)
+        before = sizes()
+        history.update(
+            pl.concat(
+                [table[-3:], table[:3].with_columns(time=1_690_000_000)], how="vertical_relaxed"
+            )
+        )
+        written = sum(size for name, size in sizes().items() if name not in before)
+    assert 0 < written < sum(before.values()) / 10
+
+
+def test_a_store_of_format_1_opens_and_goes_on(tmp_path):
+    history = dm.BasketHistory.open(shutil.copy(FIXTURE, tmp_path))
+    assert history.info()[6:10] == (0.3, "log:6h", 256_000_000, "Europe/Berlin")
+    assert history.windows()["slack"].max() >= 16
+    assert history.count([["bread", "milk"]]).select("count", "count_max").row(0) == (334, 334)
+    newest = history.occurrences(["gift 999"], start="2023-11-21 18:00")
+    assert newest["basket"].to_list() == [{"shop": "shop 1", "order": "999"}]
+    with pytest.warns(dm.DriftmineWarning, match="Skipped 1,000 baskets"):
+        history.update(sales(tmp_path / "sales.csv"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_killed_writer_loses_no_update_and_leaves_none_half_done(tmp_path):
+    path = tmp_path / "a.db"
+    for delay in np.random.default_rng(0).random(3) / 5:
+        command = [sys.executable, "-c", WRITER, path]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as writer:
+            first = writer.stdout.readline()
+            time.sleep(delay)
+            writer.send_signal(signal.SIGKILL)
+            returned = int((first + writer.stdout.read()).split()[-1])
+        with dm.BasketHistory.open(path) as history:
+            updates = history.marks["updates"]
+            assert updates in (returned, returned + 1)
+            assert history.count([["all"]])["count"][0] == history.info().baskets == 100 * updates
+
+
+def test_a_full_disk_is_an_error_that_changes_nothing(tmp_path):
+    history, many = dm.BasketHistory.open(tmp_path / "a.db"), [[f"{n}"] for n in range(50_000)]
+    history.update([["p"]])
+    history._file._db.execute("PRAGMA max_page_count = 12")  # SQLite reports it as a full disk
+    with pytest.raises(dm.DriftmineError, match="disk is full"):
+        history.update(many)
+    assert history.info().baskets == dm.BasketHistory.open(tmp_path / "a.db").info().baskets == 1
+    history.update([["q"]])
+    assert history.itemsets(min_count=1)["items"].to_list() == [["p"], ["q"]]
+
+
+def test_a_write_that_the_system_refuses_changes_nothing(tmp_path):
+    resource = pytest.importorskip("resource")
+    history, many = dm.BasketHistory.open(tmp_path / "a.db"), [[f"{n}"] for n in range(50_000)]
+    history.update([["p"]])
+    dm.BasketHistory().update(many)  # so that no kernel is written to the cache below
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, limits[1]))
+    try:
+        with pytest.raises(dm.DriftmineError, match="disk"):
+            history.update(many)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert history.update(many).added == 50_000
+    assert dm.BasketHistory.open(tmp_path / "a.db").info().baskets == 50_001
