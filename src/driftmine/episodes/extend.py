@@ -13,6 +13,8 @@ from driftmine.episodes.measures import (
     anchor_of,
     count_of,
     entry_of,
+    high_of,
+    low_of,
     place_of,
     unsigned,
 )
@@ -120,10 +122,10 @@ def number_heads(layout: Layout, gauge: Gauge, entries: Ints, node: Record) -> N
     place, most = 0, 1
     for head in range(node["start"], node["stop"]):
         anchor = anchor_of(entries[head])
-        gauge.highs[anchor] = head
-        oldest = gauge.lows[anchor] + 1 if anchor < place else head
+        gauge.ranges[high_of(anchor)] = head
+        oldest = gauge.ranges[low_of(anchor)] + 1 if anchor < place else head
         most, place = max(most, head + 1 - oldest), max(place, anchor)
         while place < layout.reach[anchor]:  # no earlier head gets here
-            gauge.lows[place] = head - 1
+            gauge.ranges[low_of(place)] = head - 1
             place += 1
     gauge.most[0] = most

@@ -25,32 +25,31 @@ class Gauge(NamedTuple):
     """How to count entries.
 
     Under `RANGES` and `HEADS`, an entry shows the episode in the windows, keys or heads numbered
-    above `lows[place]` and up to `highs[anchor]`, and the count is the size of their union.
+    above its place's low and up to its anchor's high. The count is the size of their union.
     """
 
     rule: int
     most: Ints  # one number: what one entry can add at most
-    lows: Ints
-    highs: Ints
+    ranges: Ints  # a low and a high for each place, side by side
 
     @classmethod
     def of(cls, measure: Measure, steps: Steps, span: Span) -> "Gauge":
         """For mirrored steps under `total`, and for steps in order of time under `head`."""
         most = np.array([span.width if measure == "windows" else 1], np.int64)
         if measure == "keys":
-            return cls(RANGES, most, steps.track_at - 1, steps.track_at)
+            return cls(RANGES, most, np.column_stack([steps.track_at - 1, steps.track_at]).ravel())
         if measure == "windows":
             starts = steps.step_at + (steps.track_at + 1) * (span.width - 1)
-            return cls(RANGES, most, starts - span.width, starts)
+            return cls(RANGES, most, np.column_stack([starts - span.width, starts]).ravel())
         rule = {"total": ENTRIES, "minimal": MINIMAL, "disjoint": DISJOINT, "head": HEADS}[measure]
         size = len(steps.events) if rule == HEADS else 0  # the search numbers the heads
-        return cls(rule, most, np.empty(size, np.int64), np.empty(size, np.int64))
+        return cls(rule, most, np.empty(2 * size, np.int64))
 
     def for_another_thread(self) -> "Gauge":
         """A search writes to its gauge only under `HEADS`."""
         if self.rule != HEADS:
             return self
-        return Gauge(HEADS, self.most.copy(), self.lows.copy(), self.highs.copy())
+        return Gauge(HEADS, self.most.copy(), self.ranges.copy())
 
 
 def total(measure: Measure, steps: Steps, span: Span) -> int:
@@ -84,6 +83,18 @@ def anchor_of(entry: int) -> int:
 
 
 @inline
+def low_of(place: int) -> int:
+    """Where a place's low is in `ranges`."""
+    return 2 * place
+
+
+@inline
+def high_of(place: int) -> int:
+    """Where a place's high is in `ranges`."""
+    return 2 * place + 1
+
+
+@inline
 def unsigned(index: int) -> int:
     """An index that the compiler knows not to be negative, and so does not test."""
     return index & (2**62 - 1)
@@ -106,6 +117,7 @@ def count_of(layout: Layout, gauge: Gauge, entries: Ints) -> int:
             count, last = count + free, max(last, end & -int(free))
     else:
         for index in range(len(entries)):
-            high = gauge.highs[anchor_of(entries[index])]
-            count, last = count + high - max(last, gauge.lows[place_of(entries[index])]), high
+            low = gauge.ranges[low_of(place_of(entries[index]))]
+            high = gauge.ranges[high_of(anchor_of(entries[index]))]
+            count, last = count + high - max(last, low), high
     return count

@@ -28,6 +28,7 @@ from driftmine.episodes.steps import Layout
 _TURN = 1 << 17  # entries: about a millisecond
 _MOST_EFFORT = 1 << 27  # entries on the way to one episode, or else 64 for each event
 _MOST_HELD = 1 << 25  # entries on one stack, or else 16 for each event
+_MOST_THREADS = 64  # each has its own workspace
 _PARTS = 1000  # in which progress is told
 
 
@@ -108,19 +109,20 @@ class Search:
         root = np.zeros(1, NODE)
         root[["count", "share"]] = (UNCOUNTED, _PARTS)
         stack = Stack(root, np.zeros(1, np.int64), np.empty(1 << LENGTH_BITS, np.int32))
-        branch = self._turn(_Branch(stack, 1, gauge), *self._workspace(), _TURN // 8)
+        workspace = self._workspace()
+        branch = self._turn(_Branch(stack, 1, gauge), *workspace, _TURN // 8)
         if branch.waiting:
-            self._threads = threads
+            self._threads = threads = min(threads, _MOST_THREADS)
             self._spare.put(branch)
-            work.run(self._work, self._signals, threads, _PARTS)
+            workspaces = [workspace, *(self._workspace() for _ in range(threads - 1))]
+            work.run(lambda: self._work(*workspaces.pop()), self._signals, threads, _PARTS)
         return Found.concat(self._found)
 
     def _workspace(self) -> tuple[Tally, Harvest]:
         tally = Tally.blank(self._goal.frequencies)
         return tally, Harvest.blank(self._top)
 
-    def _work(self) -> None:
-        tally, harvest = self._workspace()
+    def _work(self, tally: Tally, harvest: Harvest) -> None:
         while branch := self._next_branch():
             while branch.waiting and not self._signals[work.STOP]:
                 if branch.waiting > 1 and self._branches < self._threads:

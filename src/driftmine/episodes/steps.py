@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +24,15 @@ class Span(NamedTuple):
     width: int = UNBOUNDED
 
 
-class Layout(NamedTuple):
-    """What the kernels know of the event at each place."""
-
-    events: Places
-    step_end: Places  # the place after its step
-    reach: Places  # the place after the last one that fits in a span which starts at its step
+# What the kernels know of the event at each place, side by side so that it shares a cache line.
+Layout = np.recarray[Any, Any]
+_PLACE = np.dtype(
+    [
+        ("events", np.uint32),
+        ("step_end", np.uint32),  # the place after its step
+        ("reach", np.uint32),  # the place after the last that fits in a span from its step
+    ]
+)
 
 
 class Index(NamedTuple):
@@ -104,7 +107,8 @@ class Steps:
 
     def layout(self, span: Span) -> Layout:
         """For the kernels."""
-        layout = Layout(self.events, np.empty_like(self.events), np.empty_like(self.events))
+        layout = np.empty(len(self.events), _PLACE).view(np.recarray)
+        layout["events"] = self.events
         within, width = np.uint64(span.within), min(span.width, len(self))
         _lay_out(self.offsets, self.times.view(np.uint64), self.keys, within, width, layout)
         return layout

@@ -17,7 +17,7 @@ from driftmine.episodes import measures
 from driftmine.episodes.follow import Follower, Heads
 from driftmine.episodes.mine import Miner
 from driftmine.episodes.spelling import Spelled, stable_order
-from driftmine.episodes.steps import UNBOUNDED, Span, Steps
+from driftmine.episodes.steps import UNBOUNDED, Places, Span, Steps
 
 _HEADS_AT_ONCE = 1 << 21
 
@@ -114,7 +114,7 @@ class EventView:
     def followers(self, query: Query) -> Ints:
         """For each step, how many later ones fit in a span that starts with it."""
         steps = self.steps
-        reach = steps.layout(span_of(query, self.data.clock)).reach[steps.offsets[:-1]]
+        reach: Places = steps.layout(span_of(query, self.data.clock)).reach[steps.offsets[:-1]]
         return steps.step_at[reach - 1] - np.arange(len(steps))
 
     def _follower(self, query: Query) -> Follower:
