@@ -1,6 +1,7 @@
 """The search kernel: depth first, an event at a time, for every measure."""
 
 from driftmine.core.arrays import Codes, Ints
+from driftmine.core.heap import replace_lowest
 from driftmine.core.jit import helper, inline, kernel
 from driftmine.episodes.extend import count_all, number_heads, scan
 from driftmine.episodes.measures import HEADS, Gauge
@@ -152,18 +153,5 @@ def _report(goal: Goal, path: Codes, length: int, count: int, shown: bool, into:
     into.offsets[row + 1], into.counts[row], into.shown[row] = start + length, count, shown
     status["rows"] = row + 1
     if shown and len(into.best):
-        _replace_lowest(into.best, score(goal, count, length))
+        replace_lowest(into.best, score(goal, count, length))
         status["bar"] = max(status["bar"], into.best[0])
-
-
-@inline
-def _replace_lowest(heap: Ints, value: int) -> None:
-    hole, lower = 0, 1
-    while lower < len(heap):
-        if lower + 1 < len(heap) and heap[lower + 1] < heap[lower]:
-            lower += 1
-        if heap[lower] >= value:
-            break
-        heap[hole] = heap[lower]
-        hole, lower = lower, 2 * lower + 1
-    heap[hole] = value
