@@ -54,6 +54,9 @@ class EpisodeView(View, Protocol):
     def followers(self, query: Query) -> Ints:
         """For each step, how many later ones fit in a span that starts with it."""
 
+    def even_followers(self, query: Query) -> float:
+        """The sum of `followers` if each key's steps fell at random between its first and last."""
+
 
 class Timeline(Protocol):
     """All the data of a source, which can be viewed by interval."""

@@ -117,6 +117,15 @@ class EventView:
         reach: Places = steps.layout(span_of(query, self.data.clock)).reach[steps.offsets[:-1]]
         return steps.step_at[reach - 1] - np.arange(len(steps))
 
+    def even_followers(self, query: Query) -> float:
+        """The sum of `followers` if each key's steps fell at random between its first and last."""
+        steps, span = self.steps, span_of(query, self.data.clock)
+        edges = np.flatnonzero(np.diff(steps.keys, prepend=-1, append=-1))
+        sizes, times = np.diff(edges), steps.times.astype(np.float64)
+        lasting = np.maximum(times[edges[1:] - 1] - times[edges[:-1]], 1)
+        near = 1 - (1 - np.minimum(float(span.within) / lasting, 1)) ** 2  # of any two steps
+        return float(sizes @ np.minimum(near * (sizes - 1) / 2, float(span.width - 1)))
+
     def _follower(self, query: Query) -> Follower:
         return Follower(self.steps, span_of(query, self.data.clock), query.threads)
 

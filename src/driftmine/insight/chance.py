@@ -29,7 +29,10 @@ class Chance:
         self.total = max(alone.total, 1)
         self._log_shares = np.log(np.maximum(alone.count, 0.5) / self.total)
         if episodes:
-            self._strides, self._weights = _binned(cast(EpisodeView, view).followers(query))
+            events = cast(EpisodeView, view)
+            followers = events.followers(query)
+            self._strides, self._weights = _binned(followers)
+            self._evenness = min(1, (events.even_followers(query) + 1) / (followers.sum() + 1))
 
     def log_expected(self, patterns: Patterns) -> Floats:
         """The logarithm of each pattern's expected count."""
@@ -43,6 +46,17 @@ class Chance:
         return np.asarray(
             np.log(self.total * np.maximum(completed, 1e-300)) + step_logs[offsets[:-1]]
         )
+
+    def log_thinning(self, patterns: Patterns) -> Floats:
+        """What to add to `log_expected` where a pattern is held against its parts.
+
+        That one event has another soon after it at all is part of the finding, so a pair is held
+        against steps that come evenly. A longer episode has a part that shows a busy moment.
+        """
+        if patterns.opens is None:
+            return np.zeros(len(patterns))
+        pairs = (patterns.lengths == 2) & (shapes.tally(patterns, patterns.opens) == 2)
+        return np.where(pairs, np.log(self._evenness), 0)
 
     def against(self, patterns: Patterns) -> tuple[Ints, Floats]:
         """Each pattern's count, and the logarithm of its expected count."""

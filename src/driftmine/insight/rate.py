@@ -4,48 +4,92 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftmine.core.arrays import Floats
 from driftmine.core.clock import DAY, SECOND, TICKS, Duration, Interval
 from driftmine.core.query import Query
 from driftmine.core.timeline import Timeline, View
-from driftmine.insight.stats import log_tail, rate_score
-from driftmine.insight.variation import Variation
+from driftmine.insight.stats import LEVEL, from_student, log_tail, rate_score
+from driftmine.insight.variation import ENOUGH, judged, jumps
+
+RATE_PART = 0.2  # the overall rate's part of `LEVEL`
+_NOTABLE = 1.25  # the least factor by which it must move
 
 
-class Flow(NamedTuple):
+class Overall(NamedTuple):
+    """The interval's rate over the baseline's, where there are times, and its adjusted p-value."""
+
+    growth: float | None
+    p_value: float = 1.0
+
+    @property
+    def changed(self) -> bool:
+        """Whether it is worth a row."""
+        notable = self.growth is not None and not 1 / _NOTABLE < self.growth < _NOTABLE
+        return notable and self.p_value <= LEVEL
+
+
+class _Flow(NamedTuple):
     """So many baskets or steps in so many ticks."""
 
-    total: int
-    ticks: int
+    total: float
+    ticks: float
 
-    @classmethod
-    def of(cls, timeline: Timeline, interval: Interval, total: int, query: Query) -> "Flow":
-        """Data that is stamped by the day fills its last day, not just that day's first tick."""
-        grain = _grain(timeline, query)
-        offset = timeline.extent.start % grain
-        start, end = (-((offset - tick) // grain) for tick in interval)
-        return cls(total, max(end - start, 1) * grain)
+    def against(self, other: "_Flow") -> Floats:
+        return rate_score(np.array([self.total]), self.ticks, *other)
 
 
-def rate_p_value(now: Flow, then: Flow, slices: list[View], query: Query) -> float:
-    """The chance of so large a change in either direction, given how the baseline's rate varies."""
-    totals = np.array([[view.total(query)] for view in slices], np.float64).reshape(-1, 1)
-    lengths = np.array([view.interval.end - view.interval.start for view in slices], np.float64)
-    variation = Variation(totals, totals, lengths)
-    score = np.abs(
-        rate_score(np.array([now.total]), float(now.ticks), then.total, float(then.ticks))
-    )
-    return float(
-        2 * np.exp(log_tail(variation.judged(score, variation.dispersion(shares=False))))[0]
-    )
+def overall(
+    timeline: Timeline, now: View, source: Timeline, then: View, slices: list[View]
+) -> Overall:
+    """It is not tested between two groups of rows from one time, nor long after the data's end."""
+    start, end = max(now.interval.start, timeline.extent.start), now.interval.end
+    if not (timeline.clock.timed and source.clock.timed) or start >= end:
+        return Overall(None)
+    flow = _Flow(_total(now), _lasting(Interval(start, end), timeline, _grain(timeline)))
+    grain = _grain(source)
+    usual = _Flow(_total(then), _lasting(then.interval, source, grain))
+    growth = flow.total * usual.ticks / (usual.total * flow.ticks)
+    overlapping = start < then.interval.end and then.interval.start < end
+    if overlapping or start - timeline.extent.end > min(flow.ticks, usual.ticks):
+        return Overall(growth)
+    parts = [_Flow(_total(view), _lasting(view.interval, source, grain)) for view in slices]
+    score = _score(flow, usual, [part for part in parts if part.ticks > 1 or part.total])
+    return Overall(growth, 2 * float(np.exp(log_tail(score))[0]) / RATE_PART)
 
 
-def _grain(timeline: Timeline, query: Query) -> int:
+def _score(flow: _Flow, usual: _Flow, parts: list[_Flow]) -> Floats:
+    """The rate has left the range of the baseline's slices, or has jumped from the last of them.
+
+    So a day's slow climb is no news, and an outage is, though the nights were as quiet.
+    """
+    score = flow.against(usual)
+    if len(parts) < ENOUGH:
+        return np.abs(score)
+    totals, ticks = np.array(parts).T
+    rates, mean = totals / ticks, max(totals.sum(), 1) / ticks.sum()
+    spread = ticks @ (rates - mean) ** 2 / (len(parts) - 1) / mean
+    outside = from_student(np.abs(score) / np.sqrt(max(spread, 1)), len(parts) - 1)
+    jump = np.minimum(np.abs(score), np.sign(score) * flow.against(parts[-1]))
+    return np.maximum(outside, judged(jump, jumps(rates, ticks).mean() / mean, len(parts)))
+
+
+def _total(view: View) -> int:
+    return view.total(Query())
+
+
+def _lasting(interval: Interval, timeline: Timeline, grain: int) -> float:
+    """Data that is stamped by the day fills its last day, not just that day's first tick."""
+    start, end = (-((timeline.extent.start - tick) // grain) for tick in interval)
+    return float(max((end - start) * grain, 1))
+
+
+def _grain(timeline: Timeline) -> int:
     """The unit that the times are rounded to, as far as the oldest and the newest few tell."""
     oldest, newest = timeline.extent.start, timeline.extent.end - 1
+    ends = np.array([oldest, newest])
     for unit in (DAY, TICKS["h"], TICKS["m"], SECOND):
-        ends = np.array([oldest, newest])
         if (timeline.clock.floor(ends, Duration(unit)) == ends).all():
             before = timeline.view(Interval(newest - unit + 1, newest), snap=True)
-            if not before.total(query):
+            if not _total(before):
                 return unit
     return 1

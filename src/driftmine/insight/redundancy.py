@@ -1,14 +1,13 @@
 """Leave out the changes that say nothing new."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from driftmine.core.arrays import Flags, Floats, Ints
 from driftmine.core.patterns import Patterns
 from driftmine.insight import shapes
 from driftmine.insight.contrast import Contrast, Sides
-from driftmine.insight.stats import ratio, share_score
+from driftmine.insight.significance import Tested
+from driftmine.insight.stats import LEVEL, ratio, share_score
 
 _FEW = 10  # fewer occurrences than this do not show what usually goes with them
 _MILD = 0.2  # a share that moves by less may just have made room for another
@@ -19,9 +18,10 @@ def weakest_label(sides: Sides, changes: Contrast) -> Floats:
     """For each change, the lowest score of a label: how its share moved among the rest's rows.
 
     Where the rest is new or has vanished, the label is held against its share of all rows.
+    Labels that the query demands need add nothing.
     """
-    scores = np.full(len(changes), np.inf)
-    longer = np.flatnonzero(changes.patterns.lengths > 1)
+    query, scores = sides.query, np.full(len(changes), np.inf)
+    longer = np.flatnonzero(changes.patterns.lengths > query.min_len)
     patterns = changes.patterns.take(longer)
     rows = longer[shapes.owners(patterns)]
     rose = changes.rose[rows]
@@ -35,18 +35,20 @@ def weakest_label(sides: Sides, changes: Contrast) -> Floats:
     if patterns.opens is not None:  # a label has many places in a span to fall in by chance
         shares = np.sqrt(shares)
     below = low + imagined * shares, np.maximum(rest_low, low) + imagined
-    np.minimum.at(scores, rows, share_score(high, np.maximum(rest_high, high), *below))
+    moves = share_score(high, np.maximum(rest_high, high), *below)
+    moves[shapes.named(patterns, (*query.containing, *query.starts_with, *query.ends_with))] = (
+        np.inf
+    )
+    np.minimum.at(scores, rows, moves)
     return scores
 
 
-def unexplained(
-    sides: Sides, changes: Contrast, stands: Callable[[Floats], Flags], growth: float, top: int
-) -> Ints:
+def unexplained(sides: Sides, tested: Tested, growth: float, top: int) -> Ints:
     """The first `top` changes that those taken before them do not explain.
 
-    `stands` tells which changes are still significant once so many occurrences are explained.
     `growth` is the interval's overall rate over the baseline's.
     """
+    changes = tested.changes
     excess = np.abs(changes.count - changes.expected)
     by_one, by_wholes = np.zeros((2, len(changes)))
     waiting, taken = np.arange(len(changes)), list[int]()
@@ -62,7 +64,9 @@ def unexplained(
             by_one[unlike], changes.expected[unlike] * _displaced(changes, row, growth)
         )
         explained = np.maximum(by_one, by_wholes)
-        waiting = waiting[((explained < _MOSTLY * excess) & stands(explained))[waiting]]
+        waiting = waiting[
+            ((explained < _MOSTLY * excess) & (tested.p_values(explained) <= LEVEL))[waiting]
+        ]
     return np.array(taken, np.int64)
 
 

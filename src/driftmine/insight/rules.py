@@ -161,12 +161,11 @@ class _Maker:
         rows, antecedents, consequents = splits
         if chance is None:
             return shapes.counted(self._view, consequents, self._query).count.astype(np.float64)
-        following = chance.log_expected(found.patterns)[rows] - chance.log_expected(
-            antecedents.patterns
+        whole = chance.log_expected(found.patterns) + chance.log_thinning(found.patterns)
+        rest = (
+            whole[rows] - chance.log_expected(antecedents.patterns) + chance.log_lift(consequents)
         )
-        return np.asarray(
-            chance.total * np.exp(np.minimum(following + chance.log_lift(consequents), 0))
-        )
+        return np.asarray(chance.total * np.exp(np.minimum(rest, 0)))
 
 
 def _with_delays(view: View, clock: Clock, query: Query, table: pl.DataFrame) -> pl.DataFrame:

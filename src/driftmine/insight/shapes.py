@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from driftmine.core.arrays import Codes, Flags, Floats, Ints, offsets_of, plain, take_rows
 from driftmine.core.jit import inline, lean_kernel
-from driftmine.core.labels import union
+from driftmine.core.labels import from_values, lookup, union
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.core.timeline import View
@@ -38,6 +39,13 @@ def steps(patterns: Patterns) -> Ints:
 def tally(patterns: Patterns, flags: Flags) -> Ints:
     """How many labels of each pattern are flagged."""
     return np.diff(offsets_of(flags)[patterns.offsets])
+
+
+def named(patterns: Patterns, labels: tuple[Any, ...]) -> Flags:
+    """For each label of each pattern, whether it is one of these."""
+    if not labels:
+        return np.zeros(len(patterns.codes), np.bool_)
+    return np.isin(patterns.codes, lookup(patterns.labels, from_values(labels)))
 
 
 def select(patterns: Patterns, kept: Flags) -> Patterns:

@@ -8,7 +8,6 @@ import numpy as np
 
 from driftmine.core.arrays import Flags, Floats, Ints
 from driftmine.core.errors import DriftmineError, option, quote
-from driftmine.core.labels import from_values, lookup
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import ITEMS_PER_PATTERN, Query, is_number, labels_given, whole_number
 from driftmine.core.timeline import View
@@ -82,7 +81,7 @@ class Splitter:
         if patterns.opens is not None or not len(found):
             return np.zeros(len(found))
         alone = self._view.count(shapes.singles(patterns.labels, episodes=False), self._query).count
-        banned = _named(patterns, demands.consequent)
+        banned = shapes.named(patterns, demands.consequent)
         rarest = np.minimum.reduceat(
             np.where(banned, np.inf, alone[patterns.codes]), patterns.offsets[:-1]
         )
@@ -112,15 +111,15 @@ class Splitter:
         allowed = shapes.tally(whole, moved) <= demands.max_consequent
         for side, labels in [(~moved, demands.antecedent), (moved, demands.consequent)]:
             for label in labels:
-                allowed &= shapes.tally(whole, side & _named(whole, (label,))) > 0
+                allowed &= shapes.tally(whole, side & shapes.named(whole, (label,))) > 0
         kept = np.repeat(allowed, whole.lengths)
         yield self._confident(found, rows[allowed], whole.take(allowed), moved[kept])[0]
 
     def _of_itemsets(self, found: Counted, wanted: Flags) -> Iterator[Splits]:
         """Moving an item to the consequent never raises confidence, so only what passed grows."""
         itemsets, demands = found.patterns, self._demands
-        moved = _named(itemsets, demands.consequent)
-        staying = _named(itemsets, demands.antecedent)
+        moved = shapes.named(itemsets, demands.consequent)
+        staying = shapes.named(itemsets, demands.antecedent)
         if (moved & staying).any():
             wanted[:] = False
         size = int(shapes.tally(itemsets, moved).max(initial=0))
@@ -137,7 +136,7 @@ class Splitter:
             )
             places, owners = shapes.places(whole), shapes.owners(whole)
             movable = places > np.where(growing, last_moved, 2**62)[owners]
-            movable &= ~(moved | _named(whole, demands.antecedent))
+            movable &= ~(moved | shapes.named(whole, demands.antecedent))
             parents, last_moved = owners[movable], places[movable]
             if (
                 whole.lengths[parents].sum()
@@ -173,10 +172,3 @@ def too_many_rules(query: Query) -> DriftmineError:
         f"{option('max_len')} or {option('max_consequent')}; "
         f"{option('max_patterns')} sets this limit."
     )
-
-
-def _named(patterns: Patterns, labels: tuple[Any, ...]) -> Flags:
-    """For each label of each pattern, whether it is one of these."""
-    if not labels:
-        return np.zeros(len(patterns.codes), np.bool_)
-    return np.isin(patterns.codes, lookup(patterns.labels, from_values(labels)))

@@ -64,14 +64,14 @@ def log_tail(scores: Floats) -> Floats:
     return logs
 
 
-def step_up(p_values: Floats, tests: int) -> Floats:
-    """Benjamini and Hochberg's adjustment of the smallest p-values of so many tests.
+def step_up(p_values: Floats) -> Floats:
+    """Benjamini and Hochberg's adjustment.
 
-    >>> step_up(np.array([0.04, 0.01, 0.03]), 3).round(3).tolist()
+    >>> step_up(np.array([0.04, 0.01, 0.03])).round(3).tolist()
     [0.04, 0.03, 0.04]
     """
     falling = np.argsort(-p_values, kind="stable")
-    scaled = p_values[falling] * tests / np.arange(len(falling), 0, -1)
+    scaled = p_values[falling] * len(falling) / np.arange(len(falling), 0, -1)
     adjusted = np.empty(len(falling))
     adjusted[falling] = np.minimum.accumulate(np.minimum(scaled, 1))
     return adjusted

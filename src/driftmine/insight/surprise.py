@@ -37,7 +37,8 @@ def _lowest_scores(chance: Chance, patterns: Patterns) -> Floats:
     log_lifts = sum(chance.log_lift(shapes.select(whole, side)) for side in (left, ~left))
     highest = np.full(len(patterns), -np.inf)
     np.maximum.at(highest, rows, log_lifts)
-    scores = excess_score(counts, np.exp(np.minimum(log_expected + highest, np.log(chance.total))))
+    log_predicted = log_expected + highest + chance.log_thinning(patterns)
+    scores = excess_score(counts, np.exp(np.minimum(log_predicted, np.log(chance.total))))
     if patterns.opens is not None:
         rows, swapped = _swaps(patterns)
         others, other_log_expected = chance.against(swapped)

@@ -108,3 +108,6 @@ class WholeView:
 
     def followers(self, query: Query) -> Ints:
         return self._batch.followers(query)
+
+    def even_followers(self, query: Query) -> float:
+        return self._batch.even_followers(query)

@@ -1,0 +1,216 @@
+"""How well and how fast `compare`, `rules` and `sort="surprise"` find what matters."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import driftmine as dm
+from benchmarks.harness import Bench, best_of, show
+from driftmine import generate
+
+FIELDS = ["region", "version", "endpoint", "client", "host", "env", "status"]
+PLANTED = sorted(f"{field}={value}" for field, value in generate.INCIDENT.items())
+Row = tuple[object, ...]
+
+
+def run(bench: Bench) -> None:
+    seeds = 200 if bench.full else 20
+    show("What compare reports", ["Data", "Outcome", "Runs", "Of"], changes(bench, seeds))
+    show("The place of a planted chain", ["Chain", "Width", "Threshold", "First look"], chains())
+    header = ["Data", "Causes", "By surprise", "By count", "By confidence"]
+    show("True causes among as many top rules", header, causes(bench))
+    show("Seconds for an answer", ["Query", "Data", "Seconds"], latencies(bench))
+    header = ["Data", "Support", "Rules", "driftmine s", "mlxtend s", "Its rules alone", "Faster"]
+    show("Rules from baskets, beside mlxtend", header, against_mlxtend(bench))
+
+
+def requests(log: pl.DataFrame) -> dm.Baskets:
+    return dm.Baskets(log, fields=FIELDS, time="time")
+
+
+def bursty(log: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Clients retry: one request in a hundred comes many times over."""
+    random = np.random.default_rng(seed)
+    repeats = np.where(random.random(len(log)) < 0.01, random.geometric(1 / 20, len(log)), 1)
+    return log[np.repeat(np.arange(len(log)), repeats)]
+
+
+def changes(bench: Bench, seeds: int) -> Iterator[Row]:
+    def last_quarter(log: pl.DataFrame) -> list[list[str]]:
+        return requests(log).compare(last="15m")["items"].to_list()
+
+    for rows in (5_000, 100_000):
+        logs = (generate.request_log(rows, incident=0.03, seed=seed) for seed in range(seeds))
+        found = sum(PLANTED in last_quarter(log)[:3] for log in logs)
+        yield f"{rows:,} requests, incident", "It is in the top 3", found, seeds
+        logs = (generate.request_log(rows, seed=seed) for seed in range(seeds))
+        yield f"{rows:,} requests", "Anything", sum(bool(last_quarter(log)) for log in logs), seeds
+    for incident in (0.03, 0):
+        logs = (generate.request_log(100_000, incident=incident, seed=s) for s in range(seeds))
+        tops = [last_quarter(bursty(log, seed))[:3] for seed, log in enumerate(logs)]
+        if incident:
+            found = sum(PLANTED in top for top in tops)
+            yield "Bursty requests, incident", "It is in the top 3", found, seeds
+        else:
+            yield "Bursty requests", "Anything", sum(map(bool, tops)), seeds
+    streams = (events(generate.skewed_events(50_000, keys=5, seed=s)) for s in range(seeds))
+    found = sum(len(stream.compare(width=5, last="20m")) > 0 for stream in streams)
+    yield "50,000 events", "Anything", found, seeds
+    if bench.data:
+        path = bench.data / "events/nasa_requests.tsv.gz"
+        nasa = dm.Baskets(path, fields=["url", "response"], time="time")
+        starts = nasa.volume("15m")["start"][1:-1]
+        tables = [nasa.compare(start=start, end=start + timedelta(minutes=15)) for start in starts]
+        yield "NASA quarter hours", "Anything", sum(len(t) > 0 for t in tables), len(tables)
+
+
+def events(table: pl.DataFrame) -> dm.Events:
+    return dm.Events(table, event="event", time="time", by="key")
+
+
+def chains() -> Iterator[Row]:
+    """A chain of three, planted 150 times in 200,000 events of which 0 is the most common."""
+    for chain in [(70, 80, 90), (10, 20, 30), (3, 5, 7)]:
+        stream = events(generate.skewed_events(200_000, planted={chain: 150}))
+        for width in (10, 20):
+            tables = [
+                stream.episodes(width=width, sort="surprise", min_count=100, max_len=3, top=20),
+                stream.episodes(width=width, sort="surprise"),
+            ]
+            ranked, steps = [table["episode"].to_list() for table in tables], [[e] for e in chain]
+            yield (
+                chain,
+                width,
+                *(rows.index(steps) + 1 if steps in rows else "-" for rows in ranked),
+            )
+
+
+def causal_alarms(seed: int, kinds: int = 20, links: int = 40) -> tuple[pl.DataFrame, set[Row]]:
+    """Alarms that come by themselves at skewed rates, and set others off along a random graph."""
+    random = np.random.default_rng(seed)
+    pairs = np.transpose(np.triu_indices(kinds, 1))
+    graph = {(int(a), int(b)) for a, b in random.permutation(pairs)[:links]}
+    rates = 20_000 // (1 + random.permutation(kinds))
+    alarms: list[pl.DataFrame] = []
+    for kind, rate in enumerate(rates):
+        times, keys = random.random(rate) * 400_000, random.integers(10, size=rate)
+        parts = [pl.DataFrame({"time": times, "key": keys})]
+        for cause in (a for a, b in sorted(graph) if b == kind):
+            fired = alarms[cause].filter(
+                random.random(len(alarms[cause])) < random.uniform(0.05, 0.4)
+            )
+            parts.append(fired.select(pl.col("time") + random.exponential(20, len(fired)), "key"))
+        alarms.append(pl.concat(parts).with_columns(event=kind))
+    return pl.concat(alarms), graph
+
+
+def causes(bench: Bench) -> Iterator[Row]:
+    def hits(stream: dm.Events, graph: set[Row]) -> Row:
+        rules = stream.rules(within="60s", min_count=1, max_len=2, sort="surprise")
+        rules = rules.filter(pl.col("antecedent") != pl.col("consequent"))
+        orders = [
+            rules,
+            *(
+                rules.sort(by, descending=True, maintain_order=True)
+                for by in ("count", "confidence")
+            ),
+        ]
+        tops = [
+            order.select("antecedent", "consequent").head(len(graph)).rows() for order in orders
+        ]
+        return len(graph), *(sum((a[0][0], b[0][0]) in graph for a, b in top) for top in tops)
+
+    generated = [hits(events(table), graph) for table, graph in map(causal_alarms, range(10))]
+    yield "10 generated graphs", *np.sum(generated, axis=0).tolist()
+    if bench.data:
+        graph = pl.read_csv(bench.data / "events/alarms_wireless_causes.csv", infer_schema=False)
+        yield "Wireless alarms", *hits(wireless(bench.data), set(graph.rows()))
+
+
+def wireless(data: Path) -> dm.Events:
+    path = data / "events/alarms_wireless.csv.gz"
+    return dm.Events(path, event="alarm_id", time="start_timestamp", by="device_id")
+
+
+def latencies(bench: Bench) -> Iterator[Row]:
+    log = generate.request_log(1_000_000, incident=0.03)
+    million, stream = requests(log), events(generate.skewed_events(1_000_000, keys=50))
+    dense = dm.Baskets(generate.dense_baskets(10_000), item="items")
+    cases = [
+        ("compare", "1,000,000 requests", lambda: million.compare(last="15m")),
+        ("compare, with reading", "1,000,000 requests", lambda: requests(log).compare(last="15m")),
+        ("compare", "1,000,000 events", lambda: stream.compare(width=5, last="15m")),
+        ("first look", "1,000,000 requests", million.itemsets),
+        ("first look", "1,000,000 events", lambda: stream.episodes(width=5)),
+        ("first look", "10,000 dense baskets", dense.itemsets),
+        ("trend", "1,000,000 requests", lambda: million.trend([PLANTED], "1m")),
+    ]
+    if bench.data:
+        path = bench.data / "baskets/online_retail.csv.gz"
+        shop = dm.Baskets(path, basket="InvoiceNo", item="Description", time="InvoiceDate")
+        alarms = wireless(bench.data)
+        cases += [
+            (
+                "compare",
+                "Online Retail",
+                lambda: shop.compare(start="2011-11-01", end="2011-12-01"),
+            ),
+            ("first look", "Online Retail", shop.itemsets),
+            ("first look at rules", "Wireless alarms", lambda: alarms.rules(within="60s")),
+        ]
+    for query, data, call in cases:
+        yield query, data, best_of(call, 3)[0]
+
+
+def against_mlxtend(bench: Bench) -> Iterator[Row]:
+    """Each side starts from its own form of the baskets, and mines them as part of the work."""
+    import pandas as pd
+    from mlxtend.frequent_patterns import association_rules, fpgrowth
+    from mlxtend.preprocessing import TransactionEncoder
+
+    cases = [
+        ("Quest", generate.quest_baskets(20_000)["items"].to_list(), 0.005),
+        ("Dense", generate.dense_baskets(3_000)["items"].to_list(), 0.6),
+    ]
+    if bench.data:
+        for name, support in [("mushroom", 0.35), ("chess", 0.87), ("BMS-WebView-1", 0.001)]:
+            lines = pl.read_csv(bench.data / f"baskets/{name}.dat.gz", has_header=False).to_series()
+            cases.append((name, [line.split() for line in lines.cast(pl.String)], support))
+    for name, lists, support in cases:
+        encoder = TransactionEncoder().fit(lists)
+        one_hot, baskets = (
+            pd.DataFrame(encoder.transform(lists), columns=encoder.columns_),
+            dm.Baskets(lists),
+        )
+        ours, found = best_of(lambda: baskets.rules(min_support=support, min_confidence=0.5))  # noqa: B023
+        mining, itemsets = best_of(lambda: fpgrowth(one_hot, support, use_colnames=True), 2)  # noqa: B023
+        splitting, theirs = best_of(
+            lambda: association_rules(itemsets, min_threshold=0.5 - 1e-12), 2
+        )
+        check_agreement(found, theirs)
+        yield (
+            name,
+            support,
+            len(found),
+            ours,
+            mining + splitting,
+            splitting,
+            (mining + splitting) / ours,
+        )
+
+
+def check_agreement(ours: pl.DataFrame, theirs) -> None:
+    measures = ["support", "confidence", "lift", "leverage", "conviction"]
+    sides = zip(theirs["antecedents"], theirs["consequents"], strict=True)
+    places = {pair: row for row, pair in enumerate(sides)}
+    pairs = ours.select("antecedent", "consequent").rows()
+    rows = [
+        places[frozenset(antecedent), frozenset(consequent)] for antecedent, consequent in pairs
+    ]
+    assert len(set(rows)) == len(rows) == len(places)
+    np.testing.assert_allclose(
+        ours.select(measures).to_numpy(), theirs[measures].to_numpy()[rows], 1e-7, 1e-12
+    )
