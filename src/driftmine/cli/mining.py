@@ -5,6 +5,7 @@ from typing import Annotated
 import driftmine as dm
 from driftmine.cli.groups import given
 from driftmine.cli.headings import heading
+from driftmine.cli.method import Method
 from driftmine.cli.options import (
     CHOOSING,
     INTERVAL,
@@ -18,11 +19,16 @@ from driftmine.cli.options import (
 )
 from driftmine.cli.output import Output
 from driftmine.cli.reading import BasketReading, EventReading
-from driftmine.cli.sources import Sources, open_baskets, open_events
+from driftmine.cli.sources import Sources, open_events
 
 
 def itemsets(
-    sources: Sources, reading: BasketReading, when: When, choosing: Choosing, output: Output
+    sources: Sources,
+    reading: BasketReading,
+    when: When,
+    choosing: Choosing,
+    method: Method,
+    output: Output,
 ) -> None:
     """What happens together: the frequent itemsets of an interval.
 
@@ -32,8 +38,9 @@ def itemsets(
       driftmine itemsets shop.csv --basket invoice --item product
       driftmine itemsets requests.csv --fields region,status --min-support 1%
       driftmine itemsets shop.db --last 7d --top 20 -o week.csv
+      driftmine itemsets requests.csv --fields region,status --method fids --batch 5000
     """
-    baskets = open_baskets(sources, reading)
+    baskets = method.open(sources, reading)
     result = baskets.itemsets(**given(when, choosing))
     output.show(result, heading("Itemsets", baskets, **given(when)))
 

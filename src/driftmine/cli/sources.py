@@ -29,7 +29,7 @@ Sources = Annotated[
 
 def open_baskets(sources: list[str], reading: Reading) -> "BasketQueries":
     """A stored history, or else the baskets of the files."""
-    kind = _store_kind(sources, reading)
+    kind = store_kind(sources, reading)
     if kind == "window":
         raise DriftmineError(f"{quote(sources[0])} holds events, not baskets. Ask for episodes.")
     return (
@@ -41,7 +41,7 @@ def open_baskets(sources: list[str], reading: Reading) -> "BasketQueries":
 
 def open_events(sources: list[str], reading: Reading) -> "dm.Events | dm.EventWindow":
     """A stored window, or else the events of the files."""
-    kind = _store_kind(sources, reading)
+    kind = store_kind(sources, reading)
     if kind == "history":
         raise DriftmineError(f"{quote(sources[0])} holds baskets, not events. Ask for itemsets.")
     return (
@@ -56,7 +56,7 @@ def open_either(
 ) -> "BasketQueries | EventQueries":
     """Events if a span or an event column is given, or the store holds them; else baskets."""
     events = span.options() or "event" in reading.options()
-    if events or _store_kind(sources, reading) == "window":
+    if events or store_kind(sources, reading) == "window":
         return open_events(sources, reading)
     return open_baskets(sources, reading)
 
@@ -92,7 +92,8 @@ def rereadable(sources: list[str]) -> Iterator[list[str]]:
         yield lasting
 
 
-def _store_kind(sources: list[str], reading: Reading) -> str | None:
+def store_kind(sources: list[str], reading: Reading) -> str | None:
+    """What the sources hold, if they are a store."""
     from driftmine.store import kind_of
 
     for source in sources:

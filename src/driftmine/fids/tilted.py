@@ -21,6 +21,7 @@ class Window:
     slack: int = 0
     counts: Counter[Itemset] = field(default_factory=Counter)
     spared: Counter[Itemset] = field(default_factory=Counter)
+    pruned_at: int = 0  # how many baskets it had when it was last pruned
 
     @classmethod
     def merged(cls, interval: Interval, windows: Sequence["Window"]) -> "Window":
@@ -52,8 +53,9 @@ class Window:
         The paper drops any count below `error * baskets`, and those losses add up over merges.
         """
         room = allowance - self.slack
-        if room <= 0:
+        if room <= 0 or self.pruned_at == self.baskets:
             return False
+        self.pruned_at = self.baskets
         above_slack = {each: count - self.spared[each] for each, count in self.counts.items()}
         spent = max((extra for extra in above_slack.values() if extra <= room), default=0)
         if spent:

@@ -1,0 +1,55 @@
+"""`--method`: mine the baskets themselves, or the summary that FIDS keeps of them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import driftmine as dm
+from driftmine.cli.groups import Group
+from driftmine.cli.options import Count, Text, flag, share
+from driftmine.cli.reading import Reading
+from driftmine.cli.sources import Sources, open_baskets, paths, store_kind
+from driftmine.core.errors import DriftmineError, option, quote
+
+if TYPE_CHECKING:
+    from driftmine.models.queries import BasketQueries
+
+METHOD = "Method"
+
+
+@dataclass(kw_only=True)
+class Method(Group):
+    """How to count."""
+
+    method: Annotated[
+        Text, flag(METHOD, "METHOD", "exact (the default), or fids: the paper's, far slower.")
+    ] = None
+    batch: Annotated[
+        Text, flag(METHOD, "DURATION", "For fids: 30s, or without times a number of baskets.")
+    ] = None
+    error: Annotated[
+        float | None,
+        flag(
+            METHOD, "SHARE", "For fids: the most a count may be off. Default: 0.1%.", parser=share
+        ),
+    ] = None
+    per_level: Annotated[
+        Count, flag(METHOD, "N", "For fids: the most windows of each length. Default: 2.")
+    ] = None
+
+    def open(self, sources: Sources, reading: Reading) -> "BasketQueries":
+        """What answers queries on these sources."""
+        from driftmine.core.query import check_choice
+
+        settings, options = self.options(), reading.options()
+        check_choice(settings.pop("method", "exact"), "method", ["exact", "fids"])
+        if self.method != "fids":
+            for name in settings:
+                raise DriftmineError(f"{option(name)} needs {option('method', 'fids')}.")
+            return open_baskets(sources, reading)
+        if store_kind(sources, reading):
+            raise DriftmineError(
+                f"{quote(sources[0])} is a store, and {option('method', 'fids')} reads baskets."
+            )
+        summary = dm.Fids(**settings, tz=options.get("tz", "UTC"))
+        summary.update(paths(sources), **options)
+        return summary
