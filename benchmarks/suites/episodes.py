@@ -5,16 +5,14 @@ and are timed from their input in memory (a table for us, lists for Desbordante)
 A case's threshold is the count of its 2,000th or 20,000th episode.
 """
 
-import shutil
-import subprocess
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import desbordante
 import polars as pl
 
 import driftmine as dm
+from benchmarks import spmf
 from benchmarks.harness import Bench, best_of, geometric_mean, in_new_process, peak_mb, show
 from driftmine import generate
 
@@ -138,20 +136,12 @@ def _check(peer: str, theirs: dict, log: pl.DataFrame, width: int) -> None:
 
 
 def _beside_emma(logs: dict[str, pl.DataFrame], scratch: Path):
-    if not shutil.which("java"):
+    if not spmf.available():
         yield "skipped: it needs Java", ""
         return
-    jar = Path(find_spec("spmf").origin).parent / "binaries" / "spmf.jar"
-    source, answer = scratch / "steps.txt", scratch / "episodes.txt"
     for name, log in logs.items():
         least = _ours(log, width=6, top=1_000)["count"][-1]
-        source.write_text("".join(" ".join(map(str, step)) + "\n" for step in _lists(log)))
-        command = ["java", "-jar", jar, "run", "EMMA", source, answer, str(least), "6", "true"]
-        subprocess.run(command, check=True, capture_output=True)
-        theirs = _as_dict(
-            ([map(int, step.split()) for step in episode.split("-1")[:-1]], int(count))
-            for episode, count in (line.split("#SUP:") for line in answer.read_text().splitlines())
-        )
+        theirs = spmf.mine("EMMA", _lists(log), least, 6, scratch).episodes
         assert theirs == _seen_by_peers(log, least, 6), name
         yield name, len(theirs)
 

@@ -48,7 +48,7 @@ def test_the_guarantee_holds_on_every_interval(stream, settings, arrival):
     assert_guarantee(model, stream, ERROR, intervals=5)
 
 
-@pytest.mark.parametrize("batch", [1, 100, 10_000])
+@pytest.mark.parametrize("batch", [3, 100, 10_000])
 def test_the_guarantee_holds_without_times(stream, batch, monkeypatch):
     monkeypatch.setattr(algorithm, "_LONG_BATCH", 500)
     model = dm.Fids(batch, ERROR)
@@ -144,6 +144,11 @@ def test_an_empty_one_answers_with_empty_tables():
     model.update([])
     assert model.itemsets(top=3, last="1h").columns == ["items", "count", "count_max", "support"]
     assert model.windows().shape == (0, 5)
+
+
+def test_it_has_no_baskets_to_show():
+    with pytest.raises(dm.DriftmineError, match="only counts"):
+        dm.Fids(1).occurrences(["p"])
 
 
 def test_times_and_positions_do_not_mix():

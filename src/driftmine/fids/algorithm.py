@@ -13,7 +13,7 @@ from driftmine.fids.tilted import Window
 from driftmine.frames import Logarithmic, allowance
 
 MOST_ITEMSETS = 500_000
-MOST_ITEMS = 5_000_000  # over all stored itemsets
+MOST_ITEMS = 2_000_000  # over all stored itemsets
 LONGEST = 10_000  # items in one transaction
 
 _ITEMSET_BYTES, _ITEM_BYTES, _COUNT_BYTES = 180, 10, 38  # as measured in CPython 3.11

@@ -6,6 +6,8 @@ from typing import Any, Unpack
 import polars as pl
 
 from driftmine.core.clock import Length
+from driftmine.core.errors import DriftmineError
+from driftmine.core.query import CountOptions
 from driftmine.fids.state import Settings, State
 from driftmine.models.baskets import Baskets
 from driftmine.models.queries import BasketQueries
@@ -20,7 +22,7 @@ class Fids(BasketQueries):
     there are at most `per_level` windows of 1, 2, 4... batches. For every itemset and interval,
     `count <= the true count <= count_max`, and the two differ by at most `error` times its baskets.
 
-    It refuses baskets that would take the lattice past 500,000 itemsets or 5,000,000 items in all.
+    It refuses baskets that would take the lattice past 500,000 itemsets or 2,000,000 items in all.
     `BasketHistory(frame="log:...")` keeps the same windows much faster, and has no such limit.
 
     >>> stream = Fids(batch=2)
@@ -53,6 +55,10 @@ class Fids(BasketQueries):
     def windows(self) -> pl.DataFrame:
         """`start`, `end`, `baskets`, `slack` and an estimate of `bytes`, oldest first."""
         return self._state.windows()
+
+    def occurrences(self, pattern: Any, **options: Unpack[CountOptions]) -> pl.DataFrame:
+        """Always refused: no basket is kept."""
+        raise DriftmineError("Fids keeps only counts. Baskets and BasketHistory have occurrences.")
 
     @property
     def _timeline(self) -> State:
