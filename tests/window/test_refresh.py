@@ -101,3 +101,13 @@ def test_limits_hold_as_for_events(starts, monkeypatch):
     for _ in range(2):
         assert window.episodes(width=3, min_count=5).equals(expected)
     assert len(starts) == 2
+
+
+def test_a_span_as_long_as_the_window_is_given_up_on(starts):
+    window, events = dm.EventWindow(last_events=5000), np.arange(5050) % 3
+    query = {"width": 5000, "min_count": 5, "max_len": 2}
+    for start in range(0, 50, 10):
+        window.update(events[window.overview().end if start else 0 : start + 5000])
+        assert window.episodes(**query).equals(dm.Events(events[start:][:5000]).episodes(**query))
+    assert len(starts) == 1
+    assert [asked.standing for asked in window._refresher._asked.values()] == [None]

@@ -1,16 +1,19 @@
-"""How the classes that summarise a stream of baskets read the source of an update."""
+"""How the classes that follow a stream read the source of an update."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
-from driftmine.core.data import BasketData
+from driftmine.core.clock import LAST_TICK, Interval
+from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import DriftmineError, option, warn
 from driftmine.models.baskets import Baskets
 from driftmine.read import Reading, basket_batches
 from driftmine.read.memory import is_table
 from driftmine.read.times import latest_tick
+
+Data = TypeVar("Data", BasketData, EventData)
 
 _SHAPES = frozenset({"basket", "item", "fields"})  # with any of these, a reading starts afresh
 
@@ -39,16 +42,21 @@ def batches_of(source: Any, reading: Reading, tz: str) -> Iterator[BasketData]:
 
 
 def data_of(baskets: Baskets, options: Mapping[str, Any]) -> BasketData:
-    """A stream refuses a time more than a day ahead, which would roll up or forget all else."""
+    """Baskets that have been read already, as a stream takes them."""
     for name in options.keys() - {"skip_bad"}:
         if options[name] is not None:
             raise DriftmineError(f"These baskets have been read, so {option(name)} cannot apply.")
-    data = baskets._data
-    count = int(data.times.searchsorted(latest_tick(), "right"))
-    if count == len(data):
+    skip_bad = options.get("skip_bad") or baskets._reading.skip_bad
+    return without_future(baskets._data, skip_bad, "baskets")
+
+
+def without_future(data: Data, skip_bad: bool, rows: str) -> Data:
+    """A stream refuses a time more than a day ahead, which would roll up or forget all else."""
+    kept = data.during(Interval(-LAST_TICK, latest_tick() + 1))
+    if not (strays := len(data) - len(kept)):
         return data
     problem = f"The time {data.clock.moment(int(data.times[-1]))} is more than a day in the future."
-    if not (options.get("skip_bad") or baskets._reading.skip_bad):
-        raise DriftmineError(f"{problem} Set {option('skip_bad')} to leave such baskets out.")
-    warn(f"{problem} Baskets left out for that: {len(data) - count:,}.")
-    return replace(data.between(0, count), bad_rows=data.bad_rows + len(data) - count)
+    if not skip_bad:
+        raise DriftmineError(f"{problem} Set {option('skip_bad')} to leave such {rows} out.")
+    warn(f"{problem} {rows.capitalize()} left out for that: {strays:,}.")
+    return replace(kept, bad_rows=data.bad_rows + strays)

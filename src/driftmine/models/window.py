@@ -7,16 +7,16 @@ from typing import Any, Unpack, get_args
 import numpy as np
 import polars as pl
 
-from driftmine.core.clock import Clock, Interval, Length
+from driftmine.core.clock import Clock, Length
 from driftmine.core.data import EventData, Ties
-from driftmine.core.errors import DriftmineError, option, warn
+from driftmine.core.errors import warn
 from driftmine.core.patterns import Patterns
 from driftmine.core.query import check_choice, check_names
 from driftmine.core.timeline import Timeline
 from driftmine.episodes.view import EventTimeline
 from driftmine.models.queries import EventQueries
+from driftmine.models.streams import without_future
 from driftmine.read import Reading, ReadOptions, read_events
-from driftmine.read.times import latest_tick
 from driftmine.store import Contents, Durable
 from driftmine.window.blocks import Blocks
 from driftmine.window.intake import Intake
@@ -131,7 +131,7 @@ class EventWindow(EventQueries, Durable):
         intake = self._intake
         if isinstance(source, EventQueries):
             check_names(given, ["skip_bad"])
-            return _without_future(source._data, bool(given.get("skip_bad"))), Reading()
+            return without_future(source._data, bool(given.get("skip_bad")), "events"), Reading()
         if "event" not in given and not _is_bare_events(source):
             given = intake.reading.options() | given
         reading = Reading.parse(given)
@@ -163,16 +163,3 @@ def _is_bare_events(source: Any) -> bool:
         first = source[0]
         return not os.path.isfile(first) if isinstance(first, str) else np.isscalar(first)  # noqa: PTH113
     return isinstance(source, np.ndarray) and source.dtype.names is None
-
-
-def _without_future(data: EventData, skip_bad: bool) -> EventData:
-    """Events were read as a batch, in which a time far in the future is no fault."""
-    if not (data.clock.timed and len(data)):
-        return data
-    kept = data.during(Interval(int(data.times[0]), latest_tick() + 1))
-    if strays := len(data) - len(kept):
-        problem = f"The time {data.clock.moment(int(data.times[-1]))} is over a day in the future"
-        if not skip_bad:
-            raise DriftmineError(f"{problem}. To leave such rows out, pass {option('skip_bad')}.")
-        warn(f"{problem}. Left out {strays:,} such rows.")
-    return replace(kept, bad_rows=data.bad_rows + strays)

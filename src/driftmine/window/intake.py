@@ -31,9 +31,10 @@ class Intake:
         self.late = self.bad_rows = 0
         self._recent: Recent | None = None
         self._newest = -LAST_TICK
+        self._leeway = 0  # an event that is late by fewer ticks is surely in the window
         self._ticker: Ticker | None = None
         self._ceiling = 0  # a day past the wall clock, when it was last looked at
-        self._expected: tuple[bool, int] | None = None  # whether timed, and the key's columns
+        self._timed, self._key_columns = False, -1  # as the first events settle them
         self._queue: list[Any] = []  # an event, its tick and its key, and so on
 
     @property
@@ -46,7 +47,9 @@ class Intake:
     def hold(self, recent: Recent | None) -> None:
         """Go on from these events."""
         self._recent, self._ticker = recent, None
-        self._expected = (recent.shape.clock.timed, recent.shape.key_columns) if recent else None
+        self._timed = recent is not None and recent.shape.clock.timed
+        self._key_columns = recent.shape.key_columns if recent else -1
+        self._leeway = recent.duration.ticks if recent and recent.duration else 0
         self._newest = recent.extent.end - 1 if recent else -LAST_TICK
 
     def add(self, event: Any, time: Any, key: Any) -> None:
@@ -61,7 +64,7 @@ class Intake:
             key, key_columns = tuple([label(part, "key") for part in key]), len(key)
         elif not (kind is int or (kind is str and key.isascii() and key.strip())):
             key = label(key, "key")
-        if (time is not None, key_columns) != self._expected:
+        if key_columns != self._key_columns or (time is None) is self._timed:
             self._add_first(event, time, key, key_columns)
             return
         if time is None:
@@ -71,7 +74,7 @@ class Intake:
             tick = (self._ticker or self._new_ticker()).tick(time)
             if self._newest <= tick <= self._ceiling:
                 self._newest = tick
-            elif not self._admits(tick, time):
+            elif not (0 < self._newest - tick < self._leeway or self._admits(tick, time)):
                 return
         self._queue += event, tick, key
         if len(self._queue) == 3 * _QUEUE_LENGTH:

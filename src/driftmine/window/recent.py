@@ -78,7 +78,7 @@ class Recent:
         self.start = -LAST_TICK  # times before this one have left a window of time
         self.tied_at = -LAST_TICK - 1  # the last time that two rows shared, where ties are steps
         self._most = size.last_events
-        self._duration = size.duration(shape.clock)
+        self.duration = size.duration(shape.clock)
 
     @property
     def extent(self) -> Interval:
@@ -108,10 +108,10 @@ class Recent:
 
         With none pending, any earlier event is too late.
         """
-        if self._duration is not None and not self._duration.months:
-            return newest - self._duration.ticks + 1
-        if self._duration is not None:  # a month back from a later time may be an earlier one
-            return max(self.start, self.shape.clock.before(newest, self._duration) + 1)
+        if self.duration is not None and not self.duration.months:
+            return newest - self.duration.ticks + 1
+        if self.duration is not None:  # a month back from a later time may be an earlier one
+            return max(self.start, self.shape.clock.before(newest, self.duration) + 1)
         assert self._most is not None
         leaving = len(self.ring) + pending - self._most
         if leaving >= len(self.ring):

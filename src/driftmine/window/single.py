@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from math import floor, isfinite
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from driftmine.core.clock import LAST_TICK, SECOND, TICKS, Clock
+from driftmine.core.clock import DAY, LAST_TICK, SECOND, TICKS, Clock
 from driftmine.core.errors import DriftmineError, quote
 from driftmine.core.labels import from_values
 from driftmine.core.query import is_number
@@ -18,7 +19,6 @@ from driftmine.read import Reading, read_events
 
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 
 
 def label(value: Any, what: str) -> Any:
@@ -70,26 +70,26 @@ class Ticker:
 
     def tick(self, time: Any) -> int:
         """As `read_time`. A number is in the unit of the window's first times."""
-        kind = type(time)
-        if kind is float and self._per_unit == SECOND and 0 <= time < 2**32:
-            microseconds = round(time * 1e6)  # a float means its shortest decimal spelling
-            if microseconds / 1e6 == time:
-                return int(microseconds * 1000)
-            whole, step = int(time), 100 if time >= 2**29 else 1
-            return int(whole * SECOND + round((time - whole) * 1e9 / step) * step)
-        if kind is int or kind is float:
-            if self._per_unit and abs(ticks := time * self._per_unit) < LAST_TICK:
-                return int(ticks if kind is int else Decimal(repr(time)) * self._per_unit)
-        elif kind is datetime:
-            if time.tzinfo is None and self._zone is not None:
-                time = time.replace(tzinfo=self._zone)
-            ticks = (time - (_UTC_EPOCH if time.tzinfo else _EPOCH)) // _MICROSECOND * 1000
-            if abs(ticks) < LAST_TICK:
-                return int(ticks)
+        per_unit, ticks = self._per_unit, LAST_TICK
+        if type(time) is int and per_unit:
+            ticks = time * per_unit
+        elif type(time) is float and per_unit:  # it means its shortest decimal spelling
+            if per_unit == SECOND and 0.0 <= time < 4e9:
+                if (microseconds := floor(time * 1e6 + 0.5)) / 1e6 == time:
+                    return microseconds * 1000
+                whole, step = floor(time), 100 if time >= 2.0**29 else 1
+                return whole * SECOND + floor((time - whole) * 1e9 / step + 0.5) * step
+            if isfinite(time):
+                ticks = int(Decimal(repr(time)) * per_unit)
+        elif type(time) is datetime:
+            is_local = time.tzinfo is None and self._zone is not None
+            moment = time.replace(tzinfo=self._zone) if is_local else time
+            since = moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)
+            ticks = since.days * DAY + since.seconds * SECOND + since.microseconds * 1000
         elif isinstance(time, np.integer | np.floating):
             return self.tick(time.item())
-        elif kind is str and time[4:5] == "-" and not self._reading.time_format:
+        elif type(time) is str and time[4:5] == "-" and not self._reading.time_format:
             with suppress(ValueError):
                 if not time[26:27].isdigit():  # a datetime would lose the nanoseconds
                     return self.tick(datetime.fromisoformat(time))
-        return read_time(time, self._reading)[0]
+        return ticks if abs(ticks) < LAST_TICK else read_time(time, self._reading)[0]

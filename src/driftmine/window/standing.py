@@ -29,7 +29,8 @@ from driftmine.window.tree import ROOT, Outgrown, Tree
 
 _MOST_NODES = 300_000
 _SPARE_NODES = 5000  # beyond the few that are in proportion to `top`
-_MOST_ROUNDS = 8  # of growth in one refresh, after which mining afresh is the better way
+_MOST_ROUNDS = 16  # of growth in one refresh, after which mining afresh is the better way
+_SPARE_ROWS = 1000  # an excerpt this short is never worth giving up for
 _RARE = 16  # an excerpt around events pays if at most one row in so many holds them
 
 
@@ -59,6 +60,8 @@ class Standing:
     def slide(self) -> None:
         """Catch up with the window."""
         before, after = self._excerpts.of_slide(self.mark)
+        if len(before.times) + len(after.times) > len(self._ring) // 2 + _SPARE_ROWS:
+            raise Outgrown
         self.mark = self._ring.mark()
         versions = [before._replace(keys=2 * before.keys), after._replace(keys=2 * after.keys + 1)]
         steps = self._steps(Coded.concat(versions))
