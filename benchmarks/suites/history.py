@@ -35,7 +35,7 @@ def run(bench: Bench) -> None:
     show("Hostile input", header, (in_new_process(_hostile, *case) for case in cases))
     if bench.full:
         header = ["upkeep s", "MB", "peak MB", "query ms"]
-        show("100 million baskets", header, [in_new_process(_endless, 100_000_000)])
+        show("100 million baskets, 400,000 at a time", header, [in_new_process(_endless, 100_000_000)])
 
 
 def _stream(count: int, lifetime: int | None = None) -> Iterator[pl.DataFrame]:
@@ -152,5 +152,5 @@ def _hostile(name: str, settings: dict[str, str], bench: Bench) -> list[object]:
 def _endless(count: int) -> list[object]:
     """Making the baskets is not timed, but it does count towards the peak."""
     history = dm.BasketHistory(**LOG)
-    seconds = sum(_feed(history, table, BATCH) for table in _stream(count))
+    seconds = sum(_feed(history, table, len(table)) for table in _stream(count))
     return [seconds, history.info().bytes / 1e6, memory_mb("VmHWM"), 1000 * _query(history)[0]]

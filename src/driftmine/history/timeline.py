@@ -72,6 +72,8 @@ class HistoryTimeline:
             data = joined(held)
             rows = Rows.raw(data.offsets, data.codes)
             return BasketView(interval, rows, data.labels, len(data), held=data)
+        if len(shrunk := [part for part in summaries if part.slack]) > 1:  # they share most rows
+            summaries = [Summary.join(shrunk), *(part for part in summaries if not part.slack)]
         whole = Summary.concatenate([*summaries, *map(Summary.raw, held)])
         error = state.settings.error
         return BasketView(interval, whole.rows, whole.labels, whole.baskets, whole.slack, error)

@@ -1,6 +1,6 @@
 """How the classes that follow a stream read the source of an update."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from driftmine.core.clock import LAST_TICK, Interval
 from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import DriftmineError, option, warn
 from driftmine.models.baskets import Baskets
-from driftmine.read import Reading, basket_batches
+from driftmine.read import Reading, basket_batches, paths, read_baskets
 from driftmine.read.memory import is_table
 from driftmine.read.times import latest_tick
 
@@ -35,9 +35,11 @@ def to_remember(reading: Reading) -> dict[str, Any]:
     return replace(reading, skip_bad=False).options()
 
 
-def batches_of(source: Any, reading: Reading, tz: str) -> Iterator[BasketData]:
+def batches_of(source: Any, reading: Reading, tz: str) -> Iterable[BasketData]:
     """A source's baskets, some at a time. Times that name no zone are in `tz` by default."""
     zoned = replace(reading, tz=reading.tz or tz) if reading.time else reading
+    if isinstance(source, Sized) and paths(source, reading) is None:  # all in memory already
+        return [read_baskets(source, zoned, stream=True)]
     return basket_batches(source, zoned, stream=True)
 
 
