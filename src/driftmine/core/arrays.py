@@ -36,6 +36,18 @@ def take_rows(offsets: Ints, rows: NDArray[Any]) -> tuple[Ints, Ints]:
     return taken, np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1])
 
 
+def stable_order(keys: Ints) -> Ints:
+    """A stable `argsort` of keys from 0 up, many times faster where places fit beside them."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
 def nest(offsets: Ints, values: pl.Series) -> pl.Series:
     """A list column over `values`, without copying them."""
     flat = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())

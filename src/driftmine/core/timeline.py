@@ -1,13 +1,17 @@
 """What the public classes and the insight package ask of any data, exact or summarised."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 import polars as pl
 
 from driftmine.core.arrays import Floats, Ints
 from driftmine.core.clock import Clock, Interval
+from driftmine.core.data import BasketData, EventData, extent
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
+
+Data = TypeVar("Data", BasketData, EventData)
 
 
 class View(Protocol):
@@ -78,3 +82,29 @@ class Timeline(Protocol):
 
     def cuts(self, ticks: Ints) -> Ints:
         """For each tick, the latest one up to it at which an interval may start or end."""
+
+
+@dataclass(frozen=True, eq=False)
+class HeldInFull(Generic[Data]):
+    """All of a `Timeline` but `view`, for data of which nothing is rolled up."""
+
+    data: Data
+
+    @property
+    def clock(self) -> Clock:
+        """What its ticks mean."""
+        return self.data.clock
+
+    @property
+    def extent(self) -> Interval:
+        """From the oldest time to one tick past the newest."""
+        return extent(self.data.times)
+
+    @property
+    def labels(self) -> pl.Series:
+        """A dictionary of every label."""
+        return self.data.labels
+
+    def cuts(self, ticks: Ints) -> Ints:
+        """An interval may start or end anywhere."""
+        return ticks

@@ -21,7 +21,7 @@ from driftmine.core.jit import fetch_add, inline
 Result = TypeVar("Result")
 Reporter = Callable[[str, float, float | None], None]
 
-STOP, CLAIMED, PATTERNS, ITEMS, THRESHOLD = 0, 8, 16, 17, 24  # a cache line for each purpose
+STOP, CLAIMED, THRESHOLD = 0, 8, 16  # a cache line each
 
 _reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
@@ -29,7 +29,7 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 def new_signals() -> Ints:
     """The array that a job's threads share."""
-    return np.zeros(32, np.int64)
+    return np.zeros(24, np.int64)
 
 
 @inline

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from driftmine.core import work
-from driftmine.core.arrays import Codes, Flags, Ints
+from driftmine.core.arrays import Codes, Flags, Ints, stable_order
 from driftmine.core.jit import helper, kernel
-from driftmine.episodes.spelling import Spelled, stable_order
+from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.trie import ABSENT, Trie, child
 
 _BATCH = 256

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints, offsets_of
+from driftmine.core.arrays import Codes, Ints, offsets_of, stable_order
 from driftmine.core.jit import kernel
 from driftmine.core.labels import MISSING, lookup
 from driftmine.core.patterns import Patterns
@@ -80,18 +80,6 @@ class Spelled(NamedTuple):
         order, lengths = self.label_order(), self.lengths
         keys = (counts.max(initial=0) - counts) * (lengths.max(initial=0) + 1) + lengths
         return order[stable_order(keys[order])]
-
-
-def stable_order(keys: Ints) -> Ints:
-    """A stable `argsort` of keys from 0 up, many times faster where places fit beside them."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
-    packed = keys << bits
-    packed |= np.arange(len(keys))
-    packed.sort()
-    packed &= (1 << bits) - 1
-    return packed
 
 
 @kernel

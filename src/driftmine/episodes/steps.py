@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Flags, Ints, offsets_of, plain
+from driftmine.core.arrays import Codes, Flags, Ints, offsets_of, plain, stable_order
 from driftmine.core.data import EventData
 from driftmine.core.jit import kernel
-from driftmine.episodes.spelling import stable_order
 
 Places = NDArray[np.uint32]  # unsigned, so that Numba does not test for negative indices
 

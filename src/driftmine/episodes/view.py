@@ -7,16 +7,17 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Floats, Ints, nest, plain
+from driftmine.core.arrays import Codes, Floats, Ints, nest, plain, stable_order
 from driftmine.core.clock import Clock, Interval
-from driftmine.core.data import EventData, extent
+from driftmine.core.data import EventData
 from driftmine.core.errors import DriftmineError, option
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Measure, Query
+from driftmine.core.timeline import HeldInFull
 from driftmine.episodes import measures
 from driftmine.episodes.follow import Follower, Heads
 from driftmine.episodes.mine import Miner
-from driftmine.episodes.spelling import Spelled, stable_order
+from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.steps import UNBOUNDED, Places, Span, Steps
 
 _HEADS_AT_ONCE = 1 << 21
@@ -130,36 +131,14 @@ class EventView:
         return Follower(self.steps, span_of(query, self.data.clock), query.threads)
 
 
-@dataclass(frozen=True, eq=False)
-class EventTimeline:
+class EventTimeline(HeldInFull[EventData]):
     """A `Timeline` over events that are held in full."""
-
-    data: EventData
-
-    @property
-    def clock(self) -> Clock:
-        """What its ticks mean."""
-        return self.data.clock
-
-    @property
-    def extent(self) -> Interval:
-        """From the oldest time to one tick past the newest."""
-        return extent(self.data.times)
-
-    @property
-    def labels(self) -> pl.Series:
-        """A dictionary of every event."""
-        return self.data.labels
 
     def view(self, interval: Interval, snap: bool = False) -> EventView:
         """Any interval can be answered, so there is nothing to snap."""
         data, (labels, codes) = self.data.during(interval), self._ascending
         steps = self._all_steps if len(data) == len(self.data) else Steps.of(data, codes)
         return EventView(interval, data, labels, steps)
-
-    def cuts(self, ticks: Ints) -> Ints:
-        """An interval may start or end anywhere."""
-        return ticks
 
     @cached_property
     def _ascending(self) -> tuple[pl.Series, Codes]:

@@ -39,10 +39,17 @@ class Families(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Families"]) -> "Families":
-        """One after the other, in new arrays."""
-        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        """One after the other."""
+        if len(parts) <= 1:
+            return parts[0] if parts else cls.empty(0, 0)
+        lengths = np.concatenate([part.offsets[1:] - part.offsets[:-1] for part in parts])
         _, codes, required, count = map(np.concatenate, zip(*parts, strict=True))
         return cls(offsets_of(lengths), codes, required, count)
+
+    def copy(self) -> "Families":
+        """The same, in new arrays."""
+        offsets, codes, required, count = self
+        return Families(offsets.copy(), codes.copy(), required.copy(), count.copy())
 
     def head(self, families: int) -> "Families":
         """The first so many, in the same arrays."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from driftmine.core import work
-from driftmine.core.arrays import Ints, offsets_of, plain
+from driftmine.core.arrays import Ints, offsets_of, plain, stable_order
 from driftmine.itemsets.families import MANY, Bounds, Families, Runs, expand, mark, measure
 
 _THREADED_CELLS = 50_000
@@ -31,13 +31,7 @@ def totals(families: Families, bounds: Bounds) -> tuple[float, float]:
 
 
 def _by_falling(counts: Ints) -> Ints:
-    """The order of falling counts. Packing each with its place lets NumPy sort ten times faster."""
-    bits = len(counts).bit_length()
-    if counts.max(initial=0) >> (63 - bits):
-        return np.argsort(-counts)
-    packed = np.arange(len(counts)) - (counts << bits)
-    packed.sort()
-    return packed & (1 << bits) - 1
+    return stable_order(counts.max(initial=0) - counts)
 
 
 def listed(

@@ -1,6 +1,7 @@
 """Drive the search: plant its root, share the root's branches among threads, collect the finds."""
 
 from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from driftmine.itemsets.stack import CLOSED, LEVEL, PROGRESS, Goal, Level, Path,
 _SLICE = 5_000_000  # steps between two looks at the signals: some milliseconds
 _FIRST_SLICE = 200_000  # a search that ends within this many steps starts no thread
 _BUFFER = 1 << 14  # families that a thread holds before it hands them over
+_HELD_CELLS = 1 << 19  # with `top`, finds are cut down to the best from this many items on
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +84,24 @@ def closed_sets(
     return found.offsets, found.codes, found.count
 
 
+class _Quota:
+    """How much the threads of one search may still find."""
+
+    def __init__(self, job: Job) -> None:
+        self._rows, self._cells, self._lock = job.max_rows, job.max_cells, Lock()
+
+    def spend(self, rows: float, cells: float) -> None:
+        with self._lock:
+            self._rows, self._cells = self._rows - rows, self._cells - cells
+        if self._rows < 0 or self._cells < 0:
+            raise TooLarge
+
+
 class _Searcher:
     """One thread's share of a search, which starts from `level`, whose rows are in `root`."""
 
     def __init__(self, job: Job, root: Stack, level: Level, depth: int, signals: Ints) -> None:
-        self.job, self.root, self.signals = job, root, signals
+        self.job, self.root, self.signals, self.quota = job, root, signals, _Quota(job)
         levels = np.empty(depth + 2, LEVEL)
         levels[0] = level
         levels["top"][0] = levels["slot_top"][0] = 0
@@ -95,21 +110,19 @@ class _Searcher:
         self.path = Path(levels, chosen, perfect, np.zeros(1, PROGRESS))
         self.own = Stack.empty(1, 1, len(root.weights) > 0).with_room_below(levels[0])
         self.scratch = Scratch.empty(level["slots"])
-        capacity = min(_BUFFER, 4**depth if depth < 8 else _BUFFER)
+        capacity = _BUFFER if depth else 1
         best = np.zeros(job.top or 0, np.int64)
         self.finds = Finds(Families.empty(capacity, 8 * capacity + longest), 8 * capacity, best)
         self.found: list[Families] = []
+        self.held_cells = 0
 
     def below(self, signals: Ints) -> "_Searcher":
         """A searcher of the branches of the level that this one has just made."""
         level = self.path.levels[1]
         other = _Searcher(self.job, self.own, level, int(level["slots"]), signals)
-        for theirs, ours, name in zip(
-            other.path[1:3], self.path[1:3], ("chosen", "perfect"), strict=True
-        ):
-            theirs[: level[name]] = ours[: level[name]]
-        other.finds.best[:] = self.finds.best
-        signals[work.PATTERNS : work.ITEMS + 1] = self.signals[work.PATTERNS : work.ITEMS + 1]
+        other.path.chosen[: level["chosen"]] = self.path.chosen[: level["chosen"]]
+        other.path.perfect[: level["perfect"]] = self.path.perfect[: level["perfect"]]
+        other.finds.best[:], other.quota = self.finds.best, self.quota
         return other
 
     def finish(self) -> None:
@@ -126,24 +139,19 @@ class _Searcher:
             self.own = self.own.with_room_below(self.path.levels[progress["depth"]])
         if progress["steps"] >= job.max_steps:
             raise TooLarge
-        self._collect(Families.join([self.finds.families.head(progress["families"])]))
+        if progress["families"]:
+            self._collect(self.finds.families.head(progress["families"]).copy())
         progress["families"] = progress["cells"] = 0
         return status == DONE
 
     def _collect(self, new: Families) -> None:
-        job = self.job
         self.found.append(new)
-        if job.top is None:
-            rows, cells = listing.totals(new, job.bounds)
-            self.signals[work.PATTERNS] += min(rows, MANY)
-            self.signals[work.ITEMS] += min(cells, MANY)
-            if (
-                self.signals[work.PATTERNS] > job.max_rows
-                or self.signals[work.ITEMS] > job.max_cells
-            ):
-                raise TooLarge
-        elif sum(len(part.count) for part in self.found) > 2 * job.top + 4 * _BUFFER:
-            self.found = [job.first(Families.join(self.found))]
+        self.held_cells += len(new.codes)
+        if self.job.top is None:
+            self.quota.spend(*listing.totals(new, self.job.bounds))
+        elif self.held_cells > _HELD_CELLS + 2 * len(self.found[0].codes):
+            self.found = [self.job.first(Families.join(self.found))]
+            self.held_cells = len(self.found[0].codes)
 
 
 def _seed(job: Job) -> _Searcher:

@@ -10,6 +10,7 @@ needs another's results.
 from typing import NamedTuple
 
 from driftmine.core.arrays import Codes, Ints
+from driftmine.core.heap import replace_lowest
 from driftmine.core.jit import inline, lean_kernel
 from driftmine.core.work import THRESHOLD, claim
 from driftmine.itemsets.branch import Branch, by_bits, by_lists, needs_rows, take_pivot
@@ -140,17 +141,4 @@ def _raise_bar(best: Ints, weight: int, required: int, optional: int, goal: Goal
         for _ in range(binomial(optional, length - required)):
             if weight <= best[0]:
                 return
-            _replace_lowest(best, weight)
-
-
-@inline
-def _replace_lowest(heap: Ints, value: int) -> None:
-    hole, lower = 0, 1
-    while lower < len(heap):
-        if lower + 1 < len(heap) and heap[lower + 1] < heap[lower]:
-            lower += 1
-        if heap[lower] >= value:
-            break
-        heap[hole] = heap[lower]
-        hole, lower = lower, 2 * lower + 1
-    heap[hole] = value
+            replace_lowest(best, weight)

@@ -7,13 +7,14 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints
-from driftmine.core.clock import Clock, Interval
-from driftmine.core.data import BasketData, extent
+from driftmine.core.arrays import Codes
+from driftmine.core.clock import Interval
+from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError, option, warn
 from driftmine.core.labels import MISSING, from_values, lookup
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import ITEMS_PER_PATTERN, Query
+from driftmine.core.timeline import HeldInFull
 from driftmine.core.work import thread_count
 from driftmine.itemsets import listing
 from driftmine.itemsets.count import sums
@@ -144,33 +145,11 @@ class BasketView:
         return np.unique(lookup(self.labels, from_values(wanted)))
 
 
-@dataclass(frozen=True, eq=False)
-class BasketTimeline:
+class BasketTimeline(HeldInFull[BasketData]):
     """A `Timeline` of baskets that are all in memory."""
-
-    data: BasketData
-
-    @property
-    def clock(self) -> Clock:
-        """What the baskets' times mean."""
-        return self.data.clock
-
-    @property
-    def extent(self) -> Interval:
-        """From the first basket to just past the last."""
-        return extent(self.data.times)
-
-    @property
-    def labels(self) -> pl.Series:
-        """Every item."""
-        return self.data.labels
 
     def view(self, interval: Interval, snap: bool = False) -> BasketView:
         """Any interval can be answered."""
         held = self.data.during(interval)
         rows = Rows.raw(held.offsets, held.codes)
         return BasketView(interval, rows, held.labels, len(held), held=held)
-
-    def cuts(self, ticks: Ints) -> Ints:
-        """An interval may start or end anywhere."""
-        return ticks

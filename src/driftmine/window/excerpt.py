@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes, Ints, stable_order
 from driftmine.core.clock import LAST_TICK
 from driftmine.core.jit import helper, inline, lean_kernel
-from driftmine.episodes.spelling import stable_order
 from driftmine.episodes.steps import Span
 from driftmine.window.queues import FRONT, rows_before
 from driftmine.window.ring import Coded, Mark, Ring

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from driftmine.core.arrays import Ints
+from driftmine.core.arrays import Ints, stable_order
 from driftmine.core.patterns import Counted
 from driftmine.core.query import ITEMS_PER_PATTERN, Query
-from driftmine.episodes.spelling import Spelled, stable_order
+from driftmine.episodes.spelling import Spelled
 from driftmine.window.dictionary import Dictionary
 from driftmine.window.tree import Tree
 
