@@ -53,7 +53,7 @@ def test_figure_15():
     assert (T_A % T_C, gcd(T_A, T_E), gcd(T_B, T_E)) == (0, T_C, T_B)
 
 
-def test_the_regions_of_figure_11(example):
+def test_the_regions_of_section_4_1(example):
     """T_e becomes the root of the second region."""
     state = example._state
     label = dict(zip(state.numbering.primes.tolist(), state.labels, strict=True))

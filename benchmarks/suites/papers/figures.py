@@ -11,13 +11,16 @@ def lines(table: pl.DataFrame, series: Sequence[str], unit: str, title: str = ""
     """Some columns against the first, on a logarithmic scale, which cannot show a zero."""
     x = table.columns[0]
     long = table.unpivot(series, index=x).rename({x: "x"}).filter(pl.col("value") > 0)
-    wide = table[x].max() >= 100 * table[x].min() and len(table) < 10
+    few, ticks = len(table) < 10, table[x].to_list()
+    scale = "log" if few and ticks[-1] >= 100 * ticks[0] else "linear"
     return (
         alt.Chart(alt.Data(values=long.to_dicts()), title=title, width=300, height=190)
-        .mark_line(point=len(table) < 10, strokeWidth=1.5)
+        .mark_line(point=few, strokeWidth=1.5)
         .encode(
-            alt.X("x:Q", title=x).scale(type="log" if wide else "linear", zero=False, nice=False),
-            alt.Y("value:Q", title=unit).scale(type="log").axis(format="~g", tickCount=5),
+            alt.X("x:Q", title=x)
+            .scale(type=scale, zero=False, nice=False)
+            .axis(values=ticks if few else alt.Undefined),
+            alt.Y("value:Q", title=unit).scale(type="log").axis(format=",~r", tickCount=5),
             alt.Color("variable:N", title=None, sort=list(series)).legend(labelLimit=240),
         )
     )

@@ -1,7 +1,7 @@
 """Everything that a `Fids` holds at one moment, as a `Timeline`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Ints, offsets_of
+from driftmine.core.arrays import offsets_of
 from driftmine.core.clock import Clock, Interval, Length
 from driftmine.core.data import BasketData, extent
 from driftmine.core.errors import DriftmineError, option
@@ -18,7 +18,15 @@ from driftmine.core.work import progress
 from driftmine.fids.algorithm import Summary
 from driftmine.fids.primes import Numbering
 from driftmine.fids.tilted import Window
-from driftmine.frames import Layout, Logarithmic, Spans, check_clock, checked_error, windows_table
+from driftmine.frames import (
+    Layout,
+    Logarithmic,
+    Spans,
+    Windowed,
+    check_clock,
+    checked_error,
+    windows_table,
+)
 from driftmine.frames.parse import MOST_PER_LEVEL
 from driftmine.itemsets.inversion import inverted
 from driftmine.itemsets.rows import Rows
@@ -55,14 +63,13 @@ class Settings:
 
 
 @dataclass(eq=False)
-class State:
+class State(Windowed):
     """An update works on a copy, so one that fails leaves nothing behind."""
 
     settings: Settings
     summary: Summary
     numbering: Numbering
     extent: Interval
-    _last: BasketView | None = field(default=None, init=False)  # queries tend to repeat an interval
 
     @classmethod
     def initial(cls, settings: Settings) -> "State":
@@ -82,24 +89,6 @@ class State:
         for data in filter(len, batches):
             state._take(data)
         return state
-
-    def cuts(self, ticks: Ints) -> Ints:
-        return self._layout.cuts(ticks)
-
-    def view(self, interval: Interval, snap: bool = False) -> BasketView:
-        interval = self._layout.answerable(interval, snap)
-        view = self._last
-        if view is None or view.interval != interval:
-            whole = Window.merged(interval, self.summary.windows[self._layout.within(interval)])
-            self._last = view = BasketView(
-                interval,
-                self._rows(whole),
-                self.labels,
-                whole.baskets,
-                whole.slack,
-                self.summary.error,
-            )
-        return view
 
     def windows(self) -> pl.DataFrame:
         windows, sizes = self.summary.windows, self.summary.sizes()
@@ -122,6 +111,11 @@ class State:
             self.summary.update(primes, time)
         self.numbering = numbering.only(self.summary.lattice.isets)
         self.extent = Interval(start, end)
+
+    def _view(self, interval: Interval) -> BasketView:
+        whole = Window.merged(interval, self.summary.windows[self._layout.within(interval)])
+        rows, error = self._rows(whole), self.summary.error
+        return BasketView(interval, rows, self.labels, whole.baskets, whole.slack, error)
 
     def _rows(self, window: Window) -> Rows:
         """The lattice's counts in a window, as the weighted rows that every itemset query mines."""

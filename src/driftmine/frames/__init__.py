@@ -10,6 +10,7 @@ from driftmine.frames.logarithmic import Logarithmic
 from driftmine.frames.natural import Natural
 from driftmine.frames.parse import Frame, parse_frame
 from driftmine.frames.spans import Spans
+from driftmine.frames.timeline import Windowed
 
 __all__ = [
     "Calendar",
@@ -18,6 +19,7 @@ __all__ = [
     "Logarithmic",
     "Natural",
     "Spans",
+    "Windowed",
     "allowance",
     "check_clock",
     "checked_error",

@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Ints
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import BasketData, places
 from driftmine.core.labels import concat, union
-from driftmine.frames import Layout, Spans, windows_table
+from driftmine.frames import Layout, Spans, Windowed, windows_table
 from driftmine.history.block import joined
 from driftmine.history.state import State
 from driftmine.history.summary import Summary
@@ -17,12 +16,11 @@ from driftmine.itemsets.rows import Rows
 from driftmine.itemsets.view import BasketView
 
 
-class HistoryTimeline:
-    """A `Timeline`. It keeps its last view, since queries tend to repeat an interval."""
+class HistoryTimeline(Windowed):
+    """A `Timeline` of held baskets and rolled-up windows."""
 
     def __init__(self, state: State) -> None:
         self.state = state
-        self._last: BasketView | None = None
 
     @property
     def clock(self) -> Clock:
@@ -35,16 +33,6 @@ class HistoryTimeline:
     @cached_property
     def labels(self) -> pl.Series:
         return union(self._dictionaries)[0]
-
-    def cuts(self, ticks: Ints) -> Ints:
-        return self._layout.cuts(ticks)
-
-    def view(self, interval: Interval, snap: bool = False) -> BasketView:
-        interval = self._layout.answerable(interval, snap)
-        view = self._last
-        if view is None or view.interval != interval:
-            self._last = view = self._view(interval)
-        return view
 
     def windows(self) -> pl.DataFrame:
         """A row for each window, and one for each stretch of held baskets between windows."""
