@@ -21,6 +21,7 @@ from driftmine.insight.stats import LEVEL, ratio
 from driftmine.insight.variation import Variation, slices
 
 _TOP = 20
+_MIN_COUNT = 10  # by default: fewer occurrences are often the doing of one user
 _MOST_CHANGES = 3_000  # the strongest, which are tested against the baseline's slices
 _ADDS_SOMETHING = 2.5  # the score that each label of a change must reach
 
@@ -115,6 +116,7 @@ def _changes(sides: Sides, parts: list[View], growth: float) -> tuple[Contrast, 
 
 def _frequent(changes: Contrast, query: Query) -> Flags:
     """Whether each pattern passes the threshold on either side."""
+    query = query if query.has_threshold else replace(query, min_count=_MIN_COUNT)
     now, then = (
         side.count_max >= query.threshold(side.total) for side in (changes.now, changes.then)
     )

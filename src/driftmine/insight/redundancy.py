@@ -11,6 +11,7 @@ from driftmine.insight.stats import LEVEL, ratio, share_score
 
 _FEW = 10  # fewer occurrences than this do not show what usually goes with them
 _MILD = 0.2  # a share that moves by less may just have made room for another
+_LEAP = 2  # the factor by which a share leaps
 _MOSTLY = 0.6  # a change is explained once this much of it is
 
 
@@ -28,10 +29,7 @@ def weakest_label(sides: Sides, changes: Contrast) -> Floats:
     high, low = (counts[rows] for counts in changes.oriented(changes.rose))
     rest_high, rest_low = sides.count(shapes.each_left_out(patterns)).oriented(rose)
     imagined = (_FEW - rest_low).clip(0)
-    alone = sides.count(shapes.singles(patterns.labels, patterns.opens is not None))
-    shares = np.where(
-        rose, *(side.count[patterns.codes] / side.total for side in (alone.now, alone.then))
-    )
+    shares = np.minimum(*_label_shares(sides, patterns))[patterns.codes]
     if patterns.opens is not None:  # a label has many places in a span to fall in by chance
         shares = np.sqrt(shares)
     below = low + imagined * shares, np.maximum(rest_low, low) + imagined
@@ -46,10 +44,14 @@ def weakest_label(sides: Sides, changes: Contrast) -> Floats:
 def unexplained(sides: Sides, tested: Tested, growth: float, top: int) -> Ints:
     """The first `top` changes that those taken before them do not explain.
 
-    `growth` is the interval's overall rate over the baseline's.
+    A label that leapt is news even among the rows of another change, unless it comes with most of
+    them: a new version does not explain away its errors. `growth` is the interval's overall rate over the baseline's.
     """
     changes = tested.changes
     excess = np.abs(changes.count - changes.expected)
+    now, then = (shares[changes.patterns.codes] for shares in _label_shares(sides, changes.patterns))
+    rose = changes.rose[shapes.owners(changes.patterns)]
+    leapt = np.where(rose, now >= _LEAP * then, then >= _LEAP * now)
     by_one, by_wholes = np.zeros((2, len(changes)))
     waiting, taken = np.arange(len(changes)), list[int]()
     while len(waiting) and len(taken) < top:
@@ -57,6 +59,8 @@ def unexplained(sides: Sides, tested: Tested, growth: float, top: int) -> Ints:
         taken.append(row)
         alike = waiting[changes.rose[waiting] == changes.rose[row]]
         carried, inside = _carried(sides, changes, row, alike)
+        own = ~np.isin(changes.patterns.codes, changes.patterns.take(np.array([row])).codes)
+        carried[(carried < _MOSTLY) & (shapes.tally(changes.patterns, leapt & own) > 0)[alike]] = 0
         by_one[alike] = np.maximum(by_one[alike], excess[row] * carried)
         by_wholes[alike[inside]] += excess[row]
         unlike = waiting[changes.rose[waiting] != changes.rose[row]]
@@ -68,6 +72,12 @@ def unexplained(sides: Sides, tested: Tested, growth: float, top: int) -> Ints:
             ((explained < _MOSTLY * excess) & (tested.p_values(explained) <= LEVEL))[waiting]
         ]
     return np.array(taken, np.int64)
+
+
+def _label_shares(sides: Sides, patterns: Patterns) -> tuple[Floats, Floats]:
+    """The share of each label of the dictionary, in the interval and in the baseline."""
+    alone = sides.count(shapes.singles(patterns.labels, patterns.opens is not None))
+    return np.divide(alone.now.count, alone.now.total), np.divide(alone.then.count, alone.then.total)
 
 
 def _carried(sides: Sides, changes: Contrast, row: int, others: Ints) -> tuple[Floats, Flags]:

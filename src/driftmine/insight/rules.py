@@ -19,7 +19,7 @@ from driftmine.insight.splits import DemandOptions, Demands, Splits, Splitter, t
 from driftmine.insight.stats import log_tail, ratio, share_score
 
 _PLAIN_PATTERNS = 2_000  # how many a first look splits when none is surprising
-_MOST_FOR_TOP = 1 << 20
+_MOST_FOR_TOP = 1 << 18  # how far down `top` looks without a threshold
 
 
 class RuleOptions(MiningOptions, DemandOptions, total=False):
@@ -47,15 +47,15 @@ def rules(view: View, clock: Clock, query: Query, demands: Demands) -> pl.DataFr
 
 def _top(view: View, query: Query, maker: "_Maker", top: int) -> pl.DataFrame:
     """Split more and more of the most frequent patterns, until enough rules pass."""
-    asked = top
+    asked, most = top, max(top, maker.roomy.max_patterns if query.has_threshold else _MOST_FOR_TOP)
     while True:
         found = view.count(most_frequent(view, query, asked), query)
         table = maker.table(found, top)
         if len(table) == top or len(found) < asked:
             return table
-        if asked >= max(_MOST_FOR_TOP, top):
+        if asked == most:
             raise too_many_rules(query)
-        asked = min(16 * asked, max(_MOST_FOR_TOP, top))
+        asked = min(16 * asked, most)
 
 
 def _first_look(view: View, query: Query, demands: Demands) -> pl.DataFrame:

@@ -64,15 +64,14 @@ def without_constants(views: Sequence[View], query: Query) -> Query:
     """Exclude the items that every basket holds, unless asked for or too little is left."""
     if query.within is not None or query.width is not None:
         return query
-    alone = shapes.singles(views[0].labels, episodes=False)
-    counts = [view.count(alone, query) for view in views]
+    each = Query(max_len=1, excluding=query.excluding, threads=query.threads)
+    items = most_frequent(views[0], each, _MOST_FREQUENT[1])
+    counts = [view.count(items, query) for view in views]
     constant = np.logical_and.reduce([found.count_max >= found.total for found in counts])
-    if query.containing:
-        asked = lookup(alone.labels, from_values(query.containing))
-        constant[asked[asked != MISSING]] = False
-    if np.count_nonzero(counts[0].count[~constant]) < query.min_len:
+    constant &= ~shapes.named(items, query.containing)
+    if np.count_nonzero(~constant) < query.min_len:
         return query
-    return replace(query, excluding=(*query.excluding, *alone.labels.filter(constant)))
+    return replace(query, excluding=(*query.excluding, *items.labels.gather(items.codes[constant])))
 
 
 def _grown(found: Patterns, scores: Floats, length: int, query: Query) -> tuple[Patterns, Floats]:

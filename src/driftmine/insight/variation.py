@@ -24,6 +24,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 _TOO_RARE = 5  # a count that shows no dispersion
 _GROUP = 30  # the fewest patterns that show what is typical of their frequency
 _MOST_GROUPS = 12
+_WILD = 5  # times the median: the most that one pattern's dispersion counts for
 _BURST_MARGIN = 1.5  # from the worst burst in one slice of three to that in about one of twenty
 
 
@@ -82,14 +83,15 @@ class Variation:
         return np.asarray(self._jumps.mean(axis=0) / np.maximum(share * (1 - share), 1e-300))
 
     def typical(self, shares: Floats) -> Floats:
-        """The median dispersion of the patterns that have about each of these shares."""
+        """The mean dispersion of the patterns that have about each of these shares."""
         counts = self.low.sum(axis=0)
         order = np.argsort(counts, kind="stable")[np.count_nonzero(counts < _TOO_RARE) :]
         if not len(order):
             return np.ones(len(shares))
         groups = np.array_split(order, min(max(len(order) // _GROUP, 1), _MOST_GROUPS))
         centres = [np.log(counts[group] / self.sizes.sum()).mean() for group in groups]
-        levels = [np.median(self.dispersions[group]) for group in groups]
+        alike = [self.dispersions[group] for group in groups]
+        levels = [each.clip(max=_WILD * np.median(each)).mean() for each in alike]
         return np.interp(np.log(shares), centres, levels)
 
     def bursts(self, bars: Floats) -> float:

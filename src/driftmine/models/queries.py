@@ -112,7 +112,7 @@ class Queries(ABC):
             baseline_start, baseline_end: The baseline; by default all before the interval.
             baseline: Another source to compare against, by default all of it.
             top: The most rows; 20 by default.
-            min_support, min_count: Optional; a pattern must reach it on either side.
+            min_support, min_count: What a pattern must reach on either side; by default 10.
             **options: The filters and the span of `itemsets` or `episodes`.
 
         Returns:
