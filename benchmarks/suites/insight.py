@@ -1,5 +1,6 @@
 """How well and how fast `compare`, `rules` and `sort="surprise"` find what matters."""
 
+import gzip
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from driftmine import generate
 
 FIELDS = ["region", "version", "endpoint", "client", "host", "env", "status"]
 PLANTED = sorted(f"{field}={value}" for field, value in generate.INCIDENT.items())
+CONFIDENCE = 0.5
 Row = tuple[object, ...]
 
 
@@ -166,40 +168,32 @@ def latencies(bench: Bench) -> Iterator[Row]:
 
 
 def against_mlxtend(bench: Bench) -> Iterator[Row]:
-    """Each side starts from its own form of the baskets, and mines them as part of the work."""
-    import pandas as pd
-    from mlxtend.frequent_patterns import association_rules, fpgrowth
-    from mlxtend.preprocessing import TransactionEncoder
-
     cases = [
         ("Quest", generate.quest_baskets(20_000)["items"].to_list(), 0.005),
         ("Dense", generate.dense_baskets(3_000)["items"].to_list(), 0.6),
     ]
     if bench.data:
         for name, support in [("mushroom", 0.35), ("chess", 0.87), ("BMS-WebView-1", 0.001)]:
-            lines = pl.read_csv(bench.data / f"baskets/{name}.dat.gz", has_header=False).to_series()
-            cases.append((name, [line.split() for line in lines.cast(pl.String)], support))
+            text = gzip.decompress((bench.data / f"baskets/{name}.dat.gz").read_bytes()).decode()
+            cases.append((name, [line.split() for line in text.splitlines()], support))
     for name, lists, support in cases:
-        encoder = TransactionEncoder().fit(lists)
-        one_hot, baskets = (
-            pd.DataFrame(encoder.transform(lists), columns=encoder.columns_),
-            dm.Baskets(lists),
-        )
-        ours, found = best_of(lambda: baskets.rules(min_support=support, min_confidence=0.5))  # noqa: B023
-        mining, itemsets = best_of(lambda: fpgrowth(one_hot, support, use_colnames=True), 2)  # noqa: B023
-        splitting, theirs = best_of(
-            lambda: association_rules(itemsets, min_threshold=0.5 - 1e-12), 2
-        )
-        check_agreement(found, theirs)
-        yield (
-            name,
-            support,
-            len(found),
-            ours,
-            mining + splitting,
-            splitting,
-            (mining + splitting) / ours,
-        )
+        yield name, support, *race(lists, support)
+
+
+def race(lists: list[list[object]], support: float) -> Row:
+    """Each side starts from its own form of the baskets, and mines them as part of the work."""
+    import pandas as pd
+    from mlxtend.frequent_patterns import association_rules, fpgrowth
+    from mlxtend.preprocessing import TransactionEncoder
+
+    encoder, baskets = TransactionEncoder().fit(lists), dm.Baskets(lists)
+    one_hot = pd.DataFrame(encoder.transform(lists), columns=encoder.columns_)
+    ours, found = best_of(lambda: baskets.rules(min_support=support, min_confidence=CONFIDENCE))
+    mining, itemsets = best_of(lambda: fpgrowth(one_hot, support, use_colnames=True), 2)
+    lowest = CONFIDENCE - 1e-12  # mlxtend divides rounded supports
+    splitting, theirs = best_of(lambda: association_rules(itemsets, min_threshold=lowest), 2)
+    check_agreement(found, theirs)
+    return len(found), ours, mining + splitting, splitting, (mining + splitting) / ours
 
 
 def check_agreement(ours: pl.DataFrame, theirs) -> None:

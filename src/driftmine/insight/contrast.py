@@ -54,6 +54,11 @@ class Contrast:
         return self.baseline_count.astype(np.float64) * (self.now.total / self.then.total)
 
     @cached_property
+    def excess(self) -> Floats:
+        """How many occurrences came or went."""
+        return np.abs(self.count - self.expected)
+
+    @cached_property
     def sign(self) -> Ints:
         """1 for a rise and -1 for anything else."""
         return np.where(self.rose, 1, -1)

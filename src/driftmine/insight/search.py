@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from driftmine.core.arrays import Floats
-from driftmine.core.labels import MISSING, from_values, lookup
 from driftmine.core.patterns import Patterns
 from driftmine.core.query import Query
 from driftmine.core.timeline import View

@@ -92,7 +92,7 @@ class Variation:
         centres = [np.log(counts[group] / self.sizes.sum()).mean() for group in groups]
         alike = [self.dispersions[group] for group in groups]
         levels = [each.clip(max=_WILD * np.median(each)).mean() for each in alike]
-        return np.interp(np.log(shares), centres, levels)
+        return np.asarray(np.interp(np.log(shares), centres, levels))
 
     def bursts(self, bars: Floats) -> float:
         """The dispersion that keeps the bursts of most slices under their patterns' bars.

@@ -29,6 +29,9 @@ class Baskets(BasketQueries):
     def _timeline(self) -> BasketTimeline:
         return BasketTimeline(self._data)
 
+    def _alike(self, source: Any) -> "Baskets":
+        return Baskets(source, **self._reading.options())
+
     def __len__(self) -> int:
         return len(self._data)
 

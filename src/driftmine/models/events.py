@@ -18,8 +18,9 @@ class Events(EventQueries):
     """
 
     def __init__(self, source: Any, **options: Unpack[ReadOptions]) -> None:
+        self._reading = Reading.parse(options)
         if not isinstance(source, EventQueries):
-            self._data = read_events(source, Reading.parse(options))
+            self._data = read_events(source, self._reading)
         elif given := [name for name, value in options.items() if value is not None]:
             raise DriftmineError(f"These events are already read: {option(given[0])} cannot apply.")
         else:
@@ -28,6 +29,9 @@ class Events(EventQueries):
     @cached_property
     def _timeline(self) -> EventTimeline:
         return EventTimeline(self._data)
+
+    def _alike(self, source: Any) -> "Events":
+        return Events(source, **self._reading.options())
 
     def __len__(self) -> int:
         return len(self._data)
@@ -42,5 +46,5 @@ class Events(EventQueries):
             facts.append(f"from {first} to {last}")
         return f"<Events: {', '.join(facts)}>"
 
-    def __getstate__(self) -> dict[str, EventData]:
-        return {"_data": self._data}
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_data": self._data, "_reading": self._reading}

@@ -110,7 +110,8 @@ class Queries(ABC):
         Args:
             start, end, last, snap: The interval.
             baseline_start, baseline_end: The baseline; by default all before the interval.
-            baseline: Another source to compare against, by default all of it.
+            baseline: Other data to compare against, by default all of it. `Baskets` and `Events`
+                also take a source, and read it as they read their own.
             top: The most rows; 20 by default.
             min_support, min_count: What a pattern must reach on either side; by default 10.
             **options: The filters and the span of `itemsets` or `episodes`.
@@ -131,7 +132,9 @@ class Queries(ABC):
         timeline = self._timeline
         if other is None:
             _warn_of_unseen(timeline, query)
-        return compare(timeline, Baseline(self._other(other), start, end), query)
+        else:
+            other = self._other(other)
+        return compare(timeline, Baseline(other, start, end), query)
 
     def trend(
         self, patterns: Any, every: Length | None = None, **options: Unpack[CountOptions]
@@ -173,17 +176,18 @@ class Queries(ABC):
         _warn_of_unseen(timeline, query)
         return choose(_view(timeline, query), query).table()
 
-    def _other(self, source: Any) -> Timeline | None:
-        if source is None:
-            return None
-        if not isinstance(source, Queries) or source._column != self._column:
-            kind = (
-                "Baskets or a BasketHistory"
-                if self._column == "items"
-                else "Events or an EventWindow"
+    def _other(self, source: Any) -> Timeline:
+        other = source if isinstance(source, Queries) else self._alike(source)
+        if other is None or other._column != self._column:
+            kind = "Baskets" if self._column == "items" else "Events"
+            raise DriftmineError(
+                f"{option('baseline')} must be dm.{kind} or a stream of them, not {quote(source)}."
             )
-            raise DriftmineError(f"{option('baseline')} must be {kind}, not {quote(source)}.")
-        return source._timeline
+        return other._timeline
+
+    def _alike(self, source: Any) -> "Queries | None":
+        """Another source, read as this one was; `None` where there is no one way it was read."""
+        return None
 
     def _query(self, options: Mapping[str, Any], allowed: Iterable[str]) -> Query:
         foreign = EPISODE_OPTIONS if self._column == "items" else frozenset()

@@ -1,0 +1,195 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import driftmine as dm
+from driftmine import generate
+
+FIELDS = ["region", "version", "endpoint", "client", "env", "status"]
+PLANTED = sorted(f"{field}={value}" for field, value in generate.INCIDENT.items())
+LATE = pl.col("time").dt.replace_time_zone(None) >= datetime(2025, 1, 1, 1, 45)
+INTERVAL = {"start": "2025-01-01 01:45", "end": "2025-01-01 02:00"}
+
+
+def requests(log):
+    return dm.Baskets(log, fields=FIELDS, time="time")
+
+
+def changed(log, **options):
+    return requests(log).compare(**INTERVAL, **options)["items"].to_list()
+
+
+def with_values(log, where, **values):
+    return log.with_columns(
+        pl.when(where).then(pl.lit(value)).otherwise(field).alias(field)
+        for field, value in values.items()
+    )
+
+
+def some(log, share, seed=0):
+    return pl.Series(np.random.default_rng(seed).random(len(log)) < share)
+
+
+@pytest.fixture(scope="module")
+def calm():
+    return generate.request_log(24_000, seed=100)
+
+
+@pytest.fixture(scope="module")
+def struck():
+    return generate.request_log(24_000, incident=0.03)
+
+
+def test_an_incident_leads_and_false_discoveries_are_rare():
+    false = 0
+    for seed in range(6):
+        first, *others = changed(generate.request_log(24_000, incident=0.03, seed=seed))
+        assert first == PLANTED
+        false += len(others) + len(changed(generate.request_log(24_000, seed=10 + seed)))
+    assert false <= 1
+
+
+def test_the_columns_are_the_counts_of_both_sides(struck):
+    data = requests(struck)
+    (row,) = data.compare(**INTERVAL).to_dicts()
+    now, then = data.count([PLANTED], **INTERVAL), data.count([PLANTED], end=INTERVAL["start"])
+    assert (row["count"], row["support"]) == now.select("count", "support").row(0)
+    assert (row["baseline_count"], row["baseline_support"]) == then.select("count", "support").row(
+        0
+    )
+    assert row["ratio"] == pytest.approx(row["support"] / row["baseline_support"])
+    assert row["rate_ratio"] == pytest.approx(7 * row["count"] / row["baseline_count"], rel=0.01)
+    assert row["p_value"] < 1e-4
+    assert data.compare(**INTERVAL, threads=1).to_dicts() == [row]
+
+
+def test_a_fall_is_a_rise_seen_from_the_other_side(struck):
+    table = requests(struck).compare(end=INTERVAL["start"], baseline_start=INTERVAL["start"])
+    assert table["items"].to_list() == [PLANTED]
+    assert table["ratio"][0] < 0.05
+
+
+def test_two_incidents_and_a_vanished_value(struck):
+    log = with_values(struck, LATE & some(struck, 0.04), endpoint="/help", client="partner")
+    log = with_values(log, LATE & (pl.col("endpoint") == "/orders"), endpoint=None)
+    assert sorted(changed(log)) == [
+        ["client=partner", "endpoint=/help"],
+        ["endpoint=/orders"],
+        PLANTED,
+    ]
+
+
+def test_a_new_version_does_not_hide_its_errors(calm):
+    log = with_values(calm, LATE & some(calm, 0.5), version="3.0")
+    log = with_values(log, (pl.col("version") == "3.0") & some(log, 0.1, seed=1), status="500")
+    found = changed(log)
+    assert ["version=3.0"] in found
+    assert sum("status=500" in items for items in found) == 1
+
+
+def test_what_comes_and_goes_together_is_one_row():
+    data = dm.Baskets([["a", "b", "z"]] * 100 + [["c", "d", "z"]] * 100)
+    assert sorted(data.compare(start=100).select("items", "ratio").rows()) == [
+        (["a", "b"], 0),
+        (["c", "d"], float("inf")),
+    ]
+
+
+def test_retries_are_not_changes():
+    reported = 0
+    for seed in range(8):
+        log, random = generate.request_log(24_000, seed=seed), np.random.default_rng(seed)
+        repeats = np.where(random.random(len(log)) < 0.01, random.geometric(0.05, len(log)), 1)
+        reported += bool(changed(log[np.repeat(np.arange(len(log)), repeats)]))
+    assert reported <= 1
+
+
+def test_a_value_that_always_swings_is_no_news_and_hides_none(struck):
+    shares = np.array([0.02, 0.3, 0.1, 0.25, 0, 0.2, 0.05, 0.28])
+    quarters = np.arange(len(struck)) * 8 // len(struck)
+    assert changed(with_values(struck, some(struck, shares[quarters]), client="batch")) == [PLANTED]
+
+
+@pytest.mark.parametrize("factor", [0, 0.2, 3])
+def test_a_uniform_storm_or_outage_is_one_row(calm, factor):
+    late = generate.request_log(int(24_000 * factor) or 1, seed=1).filter(LATE & (factor > 0))
+    data = requests(pl.concat([calm.filter(~LATE), late]))
+    table = data.compare(**INTERVAL)
+    assert table.select("items", "count").rows() == [([], len(late))]
+    assert table["ratio"][0] == pytest.approx(factor, rel=0.1)
+    assert data.trend(table).is_empty()
+
+
+def test_a_storm_of_one_kind_does_not_make_the_rest_fall(calm):
+    storm = generate.request_log(48_000, seed=1).filter(LATE).with_columns(client=pl.lit("bot"))
+    assert changed(pl.concat([calm, storm])) == [[], ["client=bot"]]
+
+
+def test_a_day_of_dates_lasts_a_day():
+    days = [datetime(2025, 1, 1) + timedelta(days=day // 50) for day in range(1500)]
+    data = dm.Baskets(pl.DataFrame({"day": days, "x": "a"}), fields=["x"], time="day")
+    assert data.compare(start="2025-01-30").is_empty()
+    assert data.compare(start="2031-01-01", end="2032-01-01").is_empty()
+
+
+def test_another_source_as_the_baseline(calm, struck):
+    data = requests(struck.filter(LATE))
+    table = data.compare(baseline=requests(calm))
+    assert table["items"].to_list() == [PLANTED]
+    assert data.compare(baseline=calm).equals(table)
+    with pytest.raises(dm.DriftmineError, match="baseline must be"):
+        data.compare(baseline=dm.Events(list("ab")))
+
+
+def test_filters_apply(struck):
+    assert changed(struck, max_len=1) == [["status=503"]]
+    assert changed(struck, min_support=0.2) == [["status=200"]]
+    assert all("status=503" not in items for items in changed(struck, excluding="status=503"))
+    assert changed(struck, containing="client=web") == [["client=web", *PLANTED]]
+
+
+def test_a_missing_or_empty_baseline_is_said(calm):
+    data = requests(calm)
+    with pytest.raises(dm.DriftmineError, match="start or last"):
+        data.compare()
+    with pytest.raises(dm.DriftmineError, match="baseline_start.*is after baseline_end"):
+        data.compare(last="5m", baseline_start="2025-01-02", baseline_end="2025-01-01")
+    with pytest.warns(dm.DriftmineWarning, match="baseline is empty"):
+        table = data.compare(last="1d")
+    assert table.is_empty()
+    assert table.schema == data.compare(last="5m").schema
+
+
+def test_a_history_finds_it_in_shrunk_windows_and_nothing_else():
+    for incident, wanted in [(0.05, [PLANTED]), (0, [])]:
+        history = dm.BasketHistory(error=0.01, frame="15m:2,1h")
+        history.update(generate.request_log(100_000, incident=incident), fields=FIELDS, time="time")
+        assert not history.overview().exact
+        assert history.compare(**INTERVAL)["items"].to_list() == wanted
+
+
+@pytest.mark.parametrize("measure", ["total", "head", "minimal"])
+def test_a_new_chain_of_events(measure):
+    before = generate.skewed_events(20_000, kinds=30)
+    after = generate.skewed_events(4_000, kinds=30, planted={(10, 15, 20): 80}, seed=1)
+    events = pl.concat([before, after])["event"].to_numpy()
+    window = dm.EventWindow(last_events=len(events))
+    window.update(events)
+    table = dm.Events(events).compare(start=20_000, width=8, measure=measure)
+    assert table["episode"].to_list() == [[[10], [15], [20]]]
+    assert window.compare(start=20_000, width=8, measure=measure).equals(table)
+    assert dm.Events(events).compare(start=16_000, end=20_000, width=8, measure=measure).is_empty()
+
+
+def test_what_a_short_interval_cannot_hold_has_not_fallen():
+    data = dm.Events(
+        generate.skewed_events(60_000, kinds=5, keys=40), event="event", time="time", by="key"
+    )
+    assert data.compare(
+        within="30s", start="2025-01-01 00:20", end="2025-01-01 00:20:30"
+    ).is_empty()
+    assert data.compare(
+        within="5s", start="2025-01-01 00:20", end="2025-01-01 00:21", measure="keys"
+    ).is_empty()
