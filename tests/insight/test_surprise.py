@@ -9,6 +9,7 @@ from driftmine import generate
 from driftmine.core.patterns import Patterns
 from driftmine.core.query import Query
 from driftmine.insight.chance import Chance
+from driftmine.insight.counter import Counter
 from tests.naive import insight as naive
 
 
@@ -22,7 +23,9 @@ def shop():
 def expected(events, episodes, width):
     timeline = dm.Events(events)._timeline
     patterns = Patterns.given(episodes, "episode")
-    chance = Chance(timeline.view(timeline.extent), Query(width=width), patterns.labels, True)
+    chance = Chance(
+        Counter(timeline.view(timeline.extent), Query(width=width, measure="head")), patterns
+    )
     return np.exp(chance.log_expected(patterns)).tolist()
 
 

@@ -1,17 +1,15 @@
 """How often a pattern would occur if its labels had nothing to do with each other."""
 
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
-import polars as pl
 
 from driftmine.core.arrays import Floats, Ints, offsets_of
 from driftmine.core.jit import lean_kernel
 from driftmine.core.patterns import Patterns
-from driftmine.core.query import Query
-from driftmine.core.timeline import EpisodeView, View
+from driftmine.core.timeline import EpisodeView
 from driftmine.insight import shapes
+from driftmine.insight.counter import Counter
 
 _FINENESS = 16  # numbers of steps are told apart to one part in so many
 
@@ -19,13 +17,14 @@ _FINENESS = 16  # numbers of steps are told apart to one part in so many
 class Chance:
     """Baskets or steps that hold each label independently, as often as it really occurs.
 
-    Episodes are counted by their heads, and a span holds as many steps as it does in the data.
-    Patterns must have `labels` as their dictionary.
+    A span holds as many steps as it does in the data. The counter must count episodes by their
+    heads, and patterns must have the dictionary of `like`.
     """
 
-    def __init__(self, view: View, query: Query, labels: pl.Series, episodes: bool) -> None:
-        self._view, self._query = view, replace(query, measure="head")
-        alone = view.count(shapes.singles(labels, episodes), self._query)
+    def __init__(self, counter: Counter, like: Patterns) -> None:
+        self._counter, view, query = counter, counter.view, counter.query
+        episodes = like.opens is not None
+        alone = counter.count(shapes.singles(like.labels, episodes))
         self.total = max(alone.total, 1)
         self._log_shares = np.log(np.maximum(alone.count, 0.5) / self.total)
         if episodes:
@@ -62,7 +61,7 @@ class Chance:
         """Each pattern's count, and the logarithm of its expected count."""
         firsts, numbers = shapes.distinct(patterns)
         different = patterns.take(firsts)
-        counts = self._view.count(different, self._query).count
+        counts = self._counter.count(different).count
         return counts[numbers], self.log_expected(different)[numbers]
 
     def log_lift(self, patterns: Patterns) -> Floats:

@@ -13,9 +13,10 @@ from driftmine.core.patterns import Counted
 from driftmine.core.query import FilterOptions, Query
 from driftmine.core.timeline import Timeline, View
 from driftmine.insight.contrast import Contrast, Sides
+from driftmine.insight.counter import Counter
 from driftmine.insight.rate import overall
 from driftmine.insight.redundancy import unexplained, weakest_label
-from driftmine.insight.search import most_frequent, search, without_constants
+from driftmine.insight.search import most_frequent, search
 from driftmine.insight.significance import Tested, adjusted, log_factors
 from driftmine.insight.stats import LEVEL, ratio
 from driftmine.insight.variation import Variation, slices
@@ -23,6 +24,7 @@ from driftmine.insight.variation import Variation, slices
 _TOP = 20
 _MIN_COUNT = 10  # by default: fewer occurrences are often the doing of one user
 _MOST_CHANGES = 3_000  # the strongest, which are tested against the baseline's slices
+_HOLDING = 0.9  # the part of its strength that a change must keep as it grows
 _ADDS_SOMETHING = 2.5  # the score that each label of a change must reach
 
 
@@ -69,7 +71,7 @@ def compare(timeline: Timeline, baseline: Baseline, query: Query) -> pl.DataFram
     source = baseline.other or timeline
     now = timeline.view(query.interval(timeline.clock, timeline.extent), query.snap)
     then = source.view(baseline.interval(source, now.interval), query.snap)
-    some = now.count(most_frequent(now, replace(query, min_len=1, max_len=1), 1), query)
+    some = most_frequent(now, replace(query, min_len=1, max_len=1), 1)
     table = _table(Contrast(some, some).take(np.arange(0)), np.zeros(0), None)
     if not then.total(query):
         warn(
@@ -81,7 +83,8 @@ def compare(timeline: Timeline, baseline: Baseline, query: Query) -> pl.DataFram
     parts = slices(source, then.interval, length)
     rate = overall(timeline, now, source, then, parts)
     if now.total(query):
-        table = _table(*_changes(Sides(now, then, query), parts, rate.growth or 1), rate.growth)
+        sides = Sides(Counter(now, query), Counter(then, query))
+        table = _table(*_changes(sides, parts, rate.growth or 1), rate.growth)
     if rate.changed:
         row = list[Any](), now.total(query), 1.0, then.total(query), 1.0, rate.growth, *rate
         table = pl.concat([pl.DataFrame([row], table.schema, orient="row"), table])
@@ -93,9 +96,13 @@ def compare(timeline: Timeline, baseline: Baseline, query: Query) -> pl.DataFram
 
 def _changes(sides: Sides, parts: list[View], growth: float) -> tuple[Contrast, Floats]:
     """The changes to report, strongest first, and their adjusted p-values."""
-    views, query = [sides.now, sides.then], sides.query
-    searched = replace(without_constants(views, query), min_support=None, min_count=None)
-    patterns, strength = search(views, searched, lambda some: sides.count(some).strength())
+    query = sides.query
+    patterns, strength = search(
+        [sides.now, sides.then],
+        replace(query, min_support=None, min_count=None),
+        lambda some: sides.count(some).strength(),
+        _HOLDING,
+    )
     factors = log_factors(sides, patterns)
     rows = np.lexsort((-patterns.lengths, -strength))
     rows = rows[(adjusted(strength, factors) <= LEVEL)[rows]]

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from driftmine.core.arrays import Flags, Floats, Ints
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
-from driftmine.core.timeline import View
-from driftmine.insight import shapes
+from driftmine.insight.counter import Counter
 from driftmine.insight.stats import share_score
 
 
@@ -79,12 +78,14 @@ class Contrast:
 class Sides:
     """An interval and its baseline, neither of them empty."""
 
-    now: View
-    then: View
-    query: Query
+    now: Counter
+    then: Counter
+
+    @property
+    def query(self) -> Query:
+        """What was asked."""
+        return self.now.query
 
     def count(self, patterns: Patterns) -> Contrast:
         """Count on both sides."""
-        return Contrast(
-            *(shapes.counted(view, patterns, self.query) for view in (self.now, self.then))
-        )
+        return Contrast(self.now.count(patterns), self.then.count(patterns))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.core.timeline import View
 from driftmine.insight import shapes
+from driftmine.insight.counter import Counter
 from driftmine.insight.search import most_frequent, search, without_constants
 from driftmine.insight.stats import LEVEL
 from driftmine.insight.surprise import surprise
 
 FIRST_LOOK = 20  # rows
+_HOLDING = 0.7  # the part of its surprise that a pattern must keep as it grows
 _MOST_CLOSED = 2_000
 _MOST_INFORMATIVE = 5_000
 _PLAIN_LENGTH = 4  # the longest episode that is listed just for being frequent or closed
@@ -23,10 +26,11 @@ _PLAIN_LENGTH = 4  # the longest episode that is listed just for being frequent 
 def choose(view: View, query: Query) -> Counted:
     """The answer to `itemsets` or `episodes`."""
     if is_first_look(query):
-        found = informative(view, query)
-        found = found.take(varied(found.patterns)) if len(found) else plain(view, query, FIRST_LOOK)
+        patterns = informative(view, query).patterns
+        found = view.count(patterns.take(varied(patterns)), query)
+        found = found if len(found) else plain(view, query, FIRST_LOOK)
         return found.take(in_order(found.count, query))
-    return by_surprise(view, query, query.top) if query.sort == "surprise" else view.mine(query)
+    return by_surprise(view, query) if query.sort == "surprise" else view.mine(query)
 
 
 def is_first_look(query: Query) -> bool:
@@ -39,32 +43,40 @@ def in_order(counts: Ints, query: Query) -> Ints:
     return np.argsort(-counts, kind="stable") if query.sort == "count" else np.arange(len(counts))
 
 
-def by_surprise(view: View, query: Query, top: int | None) -> Counted:
+def by_surprise(view: View, query: Query) -> Counted:
     """The patterns that pass the threshold, or else those of a search, most surprising first."""
     if query.has_threshold:
-        limit = (
-            query.max_patterns if query.top is None else max(query.max_patterns, Query.max_patterns)
-        )
-        found = view.mine(replace(query, top=None, max_patterns=limit))
-        scores = surprise(view, query, found.patterns)
+        found = view.mine(replace(query if query.top is None else roomy(query), top=None))
+        (patterns,) = shapes.recoded([found.patterns])
+        counter = Counter(view, replace(query, measure="head"))
+        found = found.take(_ranked(patterns, surprise(counter, patterns))[: query.top])
     else:
-        found, scores = _searched(view, query)
-    rows = _ranked(found, scores)[:top]
-    if len(rows) > query.max_patterns:
+        searched, scores = _searched(view, query)
+        patterns = searched.patterns
+        found = view.count(patterns.take(_ranked(patterns, scores)[: query.top]), query)
+    if len(found) > query.max_patterns:
         raise query.too_many_patterns()
-    return found.take(rows)
+    return found
+
+
+def roomy(query: Query) -> Query:
+    """A low `max_patterns` limits an answer, and not the work on the way to it."""
+    return replace(query, max_patterns=max(query.max_patterns, Query.max_patterns))
 
 
 def informative(view: View, query: Query) -> Counted:
     """Patterns of two or more labels that chance does not explain, most surprising first.
 
     One is left out if most of its occurrences belong to a longer one that is about as surprising.
+    Episodes are counted by their heads.
     """
     if query.max_len == 1:
         return plain(view, query, 1).take(np.arange(0))
     found, scores = _searched(view, replace(query, min_len=max(2, query.min_len)))
     bar = math.sqrt(2 * math.log(max(len(found), 1) / LEVEL))
-    rows = _ranked(found, scores)[: min(np.count_nonzero(scores >= bar), _MOST_INFORMATIVE)]
+    rows = _ranked(found.patterns, scores)[
+        : min(np.count_nonzero(scores >= bar), _MOST_INFORMATIVE)
+    ]
     found, scores = found.take(rows), scores[rows]
     short = np.flatnonzero(found.patterns.lengths <= FIRST_LOOK)
     wholes = short[shapes.owners(found.patterns.take(short))]
@@ -94,22 +106,23 @@ def plain(view: View, query: Query, top: int) -> Counted:
     for attempt in (without_constants([view], query), query):
         if len(found := most_frequent(view, _short_episodes(attempt), top)):
             break
-    return view.count(found, query)
+    return found
 
 
 def _searched(view: View, query: Query) -> tuple[Counted, Floats]:
+    counter = Counter(view, replace(query, measure="head"))
     if query.kind == "closed":
-        patterns = most_frequent(view, _short_episodes(query), max(_MOST_CLOSED, query.top or 0))
-        return view.count(patterns, query), surprise(view, query, patterns)
-    patterns, scores = search(
-        [view], without_constants([view], query), lambda some: surprise(view, query, some)
-    )
-    return view.count(patterns, query), scores
+        found = most_frequent(view, _short_episodes(query), max(_MOST_CLOSED, query.top or 0))
+        (patterns,) = shapes.recoded([found.patterns])
+        scores = surprise(counter, patterns)
+    else:
+        patterns, scores = search([counter], counter.query, partial(surprise, counter), _HOLDING)
+    return counter.count(patterns), scores
 
 
-def _ranked(found: Counted, scores: Floats) -> Ints:
+def _ranked(patterns: Patterns, scores: Floats) -> Ints:
     """Of equally surprising patterns, the longer says more; padding scores 0, and says less."""
-    return np.lexsort((-found.patterns.lengths * (scores > 0), -scores))
+    return np.lexsort((-patterns.lengths * (scores > 0), -scores))
 
 
 def _short_episodes(query: Query) -> Query:

@@ -71,17 +71,17 @@ def _carried(sides: Sides, changes: Contrast, row: int, others: Ints) -> Floats:
     a new version does not explain away its errors.
     """
     rose = bool(changes.rose[row])
-    view, side = (sides.now, changes.now) if rose else (sides.then, changes.then)
+    counter, side = (sides.now, changes.now) if rose else (sides.then, changes.then)
     one, patterns = changes.patterns.take(np.array([row])), changes.patterns.take(others)
     own, counts = side.count[row], side.count[others]
     shared = np.isin(patterns.codes, one.codes)
     carried = np.zeros(len(others))
     if patterns.opens is None:
-        both = view.count(_united(patterns, one.codes), sides.query).count
+        both = counter.count(_united(patterns, one.codes)).count
         carried += both / own - (counts - both) / max(side.total - own, 1)
     else:
         related = shapes.tally(patterns, shared) > 0
-        common = shapes.counted(view, shapes.select(patterns, shared).take(related), sides.query)
+        common = counter.count(shapes.select(patterns, shared).take(related))
         carried[related] = np.minimum(ratio(counts[related], common.count), 1)
     news = shapes.tally(patterns, ~shared & np.isin(patterns.codes, _leapt(changes, rose))) > 0
     carried[news & (carried < _MOSTLY)] = 0

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Flags, Floats, Ints, offsets_of, plain, take_rows
+from driftmine.core.arrays import Codes, Flags, Floats, Ints, offsets_of, plain
 from driftmine.core.jit import inline, lean_kernel
 from driftmine.core.labels import from_values, lookup, union
-from driftmine.core.patterns import Counted, Patterns
-from driftmine.core.query import Query
-from driftmine.core.timeline import View
+from driftmine.core.patterns import Patterns
 
 BATCH = 1 << 21  # labels over all the patterns that are made at once
 
@@ -87,36 +85,56 @@ def with_label(patterns: Patterns, codes: Codes, slots: Ints | int = 1) -> Patte
     )
 
 
-def copies(patterns: Patterns, numbers: Ints) -> tuple[Ints, Ints, Patterns]:
+def numbered(sizes: Ints) -> tuple[Ints, Ints]:
+    """For each member of groups of these sizes, its group and its number in it from 0."""
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    return rows, np.arange(len(rows)) - offsets_of(sizes)[rows]
+
+
+def copies(patterns: Patterns, sizes: Ints) -> tuple[Ints, Ints, Patterns]:
     """So many copies of each pattern: the row of each copy, its number from 0, and the copies."""
-    rows = np.repeat(np.arange(len(patterns)), numbers)
-    return rows, np.arange(len(rows)) - offsets_of(numbers)[rows], patterns.take(rows)
+    rows, numbers = numbered(sizes)
+    return rows, numbers, patterns.take(rows)
+
+
+def without(patterns: Patterns, rows: Ints, left_out: Ints) -> Patterns:
+    """The patterns of these rows, each without the label at one of its places."""
+    whole = patterns.take(rows)
+    kept = np.ones(len(whole.codes), np.bool_)
+    kept[whole.offsets[:-1] + left_out] = False
+    if whole.opens is not None:
+        return select(whole, kept)
+    return Patterns(whole.offsets - np.arange(len(rows) + 1), whole.codes[kept], whole.labels)
 
 
 def each_left_out(patterns: Patterns) -> Patterns:
     """For each label of each pattern, that pattern without it."""
-    _, left_out, whole = copies(patterns, patterns.lengths)
-    return select(whole, places(whole) != np.repeat(left_out, whole.lengths))
+    return without(patterns, *numbered(patterns.lengths))
 
 
 def concat(parts: Sequence[Patterns]) -> Patterns:
-    """The rows of one part after another, with an ascending dictionary."""
-    labels, recoded = union([part.labels for part in parts])
-    order = labels.arg_sort().to_numpy()
-    codes = np.concatenate([new[part.codes] for new, part in zip(recoded, parts, strict=True)])
+    """The rows of one part after another. They all have one dictionary."""
     opens = [part.opens for part in parts if part.opens is not None]
     return Patterns(
         offsets_of(np.concatenate([part.lengths for part in parts])),
-        np.argsort(order).astype(np.int32)[codes],
-        labels.gather(order),
+        np.concatenate([part.codes for part in parts]),
+        parts[0].labels,
         np.concatenate(opens) if opens else None,
     )
 
 
-def compact(patterns: Patterns) -> Patterns:
-    """The same, with only the labels in use in the dictionary, in the same order."""
-    used, codes = np.unique(patterns.codes, return_inverse=True)
-    return replace(patterns, codes=codes.astype(np.int32), labels=patterns.labels.gather(used))
+def recoded(parts: Sequence[Patterns]) -> list[Patterns]:
+    """The same patterns with one ascending dictionary, of only the labels in use."""
+    labels, mappings = union([part.labels for part in parts])
+    codes = [mapping[part.codes] for mapping, part in zip(mappings, parts, strict=True)]
+    used = np.flatnonzero(np.bincount(np.concatenate(codes)))
+    used = used[labels.gather(used).arg_sort().to_numpy()]
+    ranks = np.empty(len(labels), np.int32)
+    ranks[used], labels = np.arange(len(used)), labels.gather(used)
+    return [
+        replace(part, codes=ranks[own], labels=labels)
+        for part, own in zip(parts, codes, strict=True)
+    ]
 
 
 def label_sets(patterns: Patterns) -> list[frozenset[int]]:
@@ -131,11 +149,6 @@ def batches(sizes: Ints | Floats) -> list[Ints]:
     return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(before, prepend=0)) + 1)
 
 
-def spread(patterns: Patterns, values: Flags, rows: Ints) -> Flags:
-    """A value for each label of `patterns`, as they fall in `patterns.take(rows)`."""
-    return values[take_rows(patterns.offsets, rows)[1]]
-
-
 def distinct(patterns: Patterns) -> tuple[Ints, Ints]:
     """The rows that repeat no earlier one, and for each row which of those it equals."""
     tokens = patterns.codes if patterns.opens is None else 2 * patterns.codes + patterns.opens
@@ -145,13 +158,6 @@ def distinct(patterns: Patterns) -> tuple[Ints, Ints]:
         plain(patterns.offsets, np.int64), plain(tokens, np.int32), table, firsts, numbers
     )
     return firsts[:size], numbers
-
-
-def counted(view: View, patterns: Patterns, query: Query) -> Counted:
-    """As `view.count`, but a pattern that repeats is counted once."""
-    firsts, numbers = distinct(patterns)
-    found = view.count(patterns.take(firsts), query)
-    return Counted(patterns, found.count[numbers], found.count_max[numbers], found.total)
 
 
 @lean_kernel

@@ -62,7 +62,7 @@ def log_factors(sides: Sides, patterns: Patterns) -> Floats:
     This is Bonferroni's correction with weights. They add up to at most 1 over all conceivable
     patterns, so it holds however the search chose. Short patterns of common labels weigh most.
     """
-    episodes, views = patterns.opens is not None, (sides.now, sides.then)
+    episodes, views = patterns.opens is not None, (sides.now.view, sides.then.view)
     labels, (codes, *_) = union([patterns.labels, *(view.labels for view in views)])
     alone = shapes.singles(labels, episodes)
     counts = np.add(*(view.count(alone, sides.query).count for view in views))

@@ -1,174 +1,174 @@
-"""The ways to split patterns into an antecedent and a consequent that are confident enough."""
+"""The ways to split patterns into an antecedent and a consequent that meet the demands."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, TypedDict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftmine.core.arrays import Flags, Floats, Ints
-from driftmine.core.errors import DriftmineError, option, quote
+from driftmine.core.arrays import Codes, Flags, Floats, Ints
 from driftmine.core.patterns import Counted, Patterns
-from driftmine.core.query import ITEMS_PER_PATTERN, Query, is_number, labels_given, whole_number
-from driftmine.core.timeline import View
+from driftmine.core.query import ITEMS_PER_PATTERN
 from driftmine.insight import shapes
-
-
-class DemandOptions(TypedDict, total=False):
-    """What a rule must satisfy."""
-
-    min_confidence: float | None
-    min_lift: float | None
-    antecedent: Iterable[Any]
-    consequent: Iterable[Any]
-    max_consequent: int | None
-
-
-@dataclass(frozen=True)
-class Demands:
-    """Checked `DemandOptions`."""
-
-    min_confidence: float = 0
-    min_lift: float = 0
-    antecedent: tuple[Any, ...] = ()
-    consequent: tuple[Any, ...] = ()
-    max_consequent: int = 2**56
-
-    @classmethod
-    def take(cls, options: dict[str, Any]) -> "Demands":
-        """Remove these options from a caller's, and check them."""
-        taken = {field.name: options.pop(field.name, None) for field in fields(cls)}
-        given = {name: value for name, value in taken.items() if value is not None}
-        for name, most, what in [
-            ("min_confidence", 1, "a share from 0 to 1"),
-            ("min_lift", np.inf, "0 or more"),
-        ]:
-            if name in given and not (is_number(given[name]) and 0 <= given[name] <= most):
-                raise DriftmineError(f"{option(name)} must be {what}, not {quote(given[name])}.")
-        for name in given.keys() & {"antecedent", "consequent"}:
-            given[name] = labels_given(given[name])
-        if "max_consequent" in given:
-            given["max_consequent"] = whole_number(given["max_consequent"], "max_consequent")
-        return cls(**given)
+from driftmine.insight.chance import Chance
+from driftmine.insight.counter import Counter
+from driftmine.insight.demands import Demands, too_many_rules
+from driftmine.insight.ranking import roomy
+from driftmine.insight.stats import ratio
 
 
 class Splits(NamedTuple):
-    """Rules before they are measured."""
+    """Rules, with the counts that their measures come from."""
 
     rows: Ints  # of the patterns that were split
-    antecedents: Counted
+    antecedents: Patterns
     consequents: Patterns
+    given: Ints  # the antecedent's count
+    usual: Floats  # the consequent's, if every basket or step were its antecedent
+
+    def take(self, chosen: NDArray[Any]) -> "Splits":
+        """The rules that an array of numbers or of flags chooses."""
+        sides = self.antecedents.take(chosen), self.consequents.take(chosen)
+        return Splits(self.rows[chosen], *sides, self.given[chosen], self.usual[chosen])
+
+    @classmethod
+    def concat(cls, parts: list["Splits"]) -> "Splits":
+        """The rules of one part after another."""
+        rows, antecedents, consequents, given, usual = zip(*parts, strict=True)
+        sides = shapes.concat(antecedents), shapes.concat(consequents)
+        return cls(np.concatenate(rows), *sides, np.concatenate(given), np.concatenate(usual))
+
+    def lifts(self, found: Counted) -> Floats:
+        """Each rule's confidence over that by chance."""
+        return ratio(found.count[self.rows] * float(found.total), self.given * self.usual)
 
 
 class Splitter:
     """Splits patterns that hold every label which the demands name."""
 
-    def __init__(self, view: View, query: Query, demands: Demands) -> None:
-        self._view, self._query, self._demands = view, query, demands
+    def __init__(self, counter: Counter, demands: Demands, found: Counted) -> None:
+        self._counter, self._demands, self._found = counter, demands, found
+        self._chance = None if found.patterns.opens is None else Chance(counter, found.patterns)
 
-    def most_splits(self, patterns: Patterns) -> Floats:
-        """For each pattern, a bound on the number of its rules."""
-        if patterns.opens is not None:
-            return patterns.lengths.astype(np.float64)
-        return np.exp2(np.minimum(patterns.lengths, 64))
+    def batches(self) -> list[Ints]:
+        """Runs of the patterns' rows, few enough to split at once."""
+        lengths = self._found.patterns.lengths
+        most = lengths if self._chance else np.exp2(np.minimum(lengths, 64))
+        return shapes.batches(most * lengths)
 
-    def fewest_splits(self, found: Counted) -> Floats:
+    def fewest(self) -> Floats:
         """For each pattern, how many confident rules it is sure to have.
 
-        If the pattern is a confident consequence of one item, so it is of all that holds the item.
+        If an itemset follows confidently from one item, so it does from all that holds the item.
         """
-        patterns, demands = found.patterns, self._demands
-        if patterns.opens is not None or not len(found):
+        found, itemsets, demands = self._found, self._found.patterns, self._demands
+        if self._chance or not len(found):
             return np.zeros(len(found))
-        alone = self._view.count(shapes.singles(patterns.labels, episodes=False), self._query).count
-        banned = shapes.named(patterns, demands.consequent)
-        rarest = np.minimum.reduceat(
-            np.where(banned, np.inf, alone[patterns.codes]), patterns.offsets[:-1]
+        alone = self._counter.count(shapes.singles(itemsets.labels, episodes=False)).count
+        counts = np.where(
+            shapes.named(itemsets, demands.consequent), found.total, alone[itemsets.codes]
         )
-        free = patterns.lengths - 1 - len(demands.antecedent) - len(demands.consequent)
-        sure = (found.count >= demands.min_confidence * rarest.clip(max=found.total)) & (
-            found.count > 0
-        )
-        sure &= patterns.lengths - 1 <= demands.max_consequent
+        rarest = np.minimum.reduceat(counts, itemsets.offsets[:-1])
+        sure = self._confident(np.arange(len(found)), rarest)
+        sure &= itemsets.lengths - 1 <= demands.max_consequent
+        free = itemsets.lengths - 1 - len(demands.antecedent) - len(demands.consequent)
         return np.where(sure, np.exp2(free.clip(0, 64)) - 1, 0)
 
-    def levels(self, found: Counted, wanted: Flags) -> Iterator[Splits]:
-        """The confident splits, a size of consequent at a time.
+    def levels(self, rows: Ints, wanted: Flags) -> Iterator[Splits]:
+        """The rules of these rows, in at least one part; an itemset's by size of consequent.
 
-        The caller may clear the flags of the patterns whose further splits it has no use for.
+        The caller may clear a pattern's flag in `wanted` once it needs no more of its rules.
         """
-        return (
-            self._of_itemsets(found, wanted)
-            if found.patterns.opens is None
-            else self._of_episodes(found)
-        )
+        self._counter.remember(self._found.take(rows))
+        for splits in (
+            [self._of_episodes(rows)] if self._chance else self._of_itemsets(rows, wanted)
+        ):
+            lowest = self._demands.min_lift
+            yield splits.take(splits.lifts(self._found) >= lowest) if lowest else splits
 
-    def _of_episodes(self, found: Counted) -> Iterator[Splits]:
-        episodes, demands = found.patterns, self._demands
-        last_steps = shapes.steps(episodes)[episodes.offsets[1:] - 1]
-        rows, numbers, whole = shapes.copies(episodes, last_steps)
-        moved = shapes.steps(whole) > np.repeat(last_steps[rows] - 1 - numbers, whole.lengths)
+    def _of_episodes(self, rows: Ints) -> Splits:
+        episodes, demands = self._found.patterns.take(rows), self._demands
+        last_steps = shapes.tally(episodes, np.asarray(episodes.opens)) - 1
+        parents, cuts, whole = shapes.copies(episodes, last_steps)
+        moved = shapes.steps(whole) > np.repeat(cuts, whole.lengths)
         allowed = shapes.tally(whole, moved) <= demands.max_consequent
         for side, labels in [(~moved, demands.antecedent), (moved, demands.consequent)]:
             for label in labels:
                 allowed &= shapes.tally(whole, side & shapes.named(whole, (label,))) > 0
-        kept = np.repeat(allowed, whole.lengths)
-        yield self._confident(found, rows[allowed], whole.take(allowed), moved[kept])[0]
+        sides = (shapes.select(whole, side).take(allowed) for side in (~moved, moved))
+        return self._weighed(rows[parents[allowed]], *sides)[0]
 
-    def _of_itemsets(self, found: Counted, wanted: Flags) -> Iterator[Splits]:
-        """Moving an item to the consequent never raises confidence, so only what passed grows."""
-        itemsets, demands = found.patterns, self._demands
-        moved = shapes.named(itemsets, demands.consequent)
-        staying = shapes.named(itemsets, demands.antecedent)
-        if (moved & staying).any():
-            wanted[:] = False
-        size = int(shapes.tally(itemsets, moved).max(initial=0))
-        parents = rows = np.flatnonzero(wanted & (itemsets.lengths > size))
-        whole, moved = itemsets.take(rows), shapes.spread(itemsets, moved, rows)
-        last_moved, passed = np.full(len(rows), -1), np.ones(len(rows), np.bool_)
-        while len(rows) and size <= demands.max_consequent:
-            if size:
-                splits, passed = self._confident(found, rows, whole, moved)
+    def _of_itemsets(self, rows: Ints, wanted: Flags) -> Iterator[Splits]:
+        """Moving an item to the consequent never raises confidence, so only what passed grows.
+
+        Items move in ascending order, so each consequent is reached once.
+        """
+        demands, labels = self._demands, self._found.patterns.labels
+        alone = shapes.singles(labels, episodes=False)
+        staying, moved = (
+            shapes.named(alone, side) for side in (demands.antecedent, demands.consequent)
+        )
+        size = np.count_nonzero(moved)
+        possible = size <= demands.max_consequent and not (staying & moved).any()
+        rows = rows[possible & (self._found.patterns.lengths[rows] > size)]
+        whole = self._found.patterns.take(rows)
+        left = shapes.select(whole, ~moved[whole.codes])
+        right = np.tile(alone.codes[moved], (len(rows), 1))  # a row of codes for each consequent
+        starts = np.zeros(len(rows), np.int64)  # the first place in `left` that may still move
+        while True:
+            if right.shape[1] or not len(rows):
+                splits, passed = self._weighed(rows, left, _as_itemsets(right, left))
                 yield splits
-            size += 1
-            growing = (
-                passed & wanted[rows] & (whole.lengths > size) & (size <= demands.max_consequent)
+                rows, left, right, starts = (
+                    splits.rows,
+                    splits.antecedents,
+                    right[passed],
+                    starts[passed],
+                )
+            if not len(rows) or right.shape[1] == demands.max_consequent:
+                return
+            choices = (left.lengths - starts) * (wanted[rows] & (left.lengths > 1))
+            self._check_room(int(choices @ left.lengths))
+            parents, numbers = shapes.numbered(choices)
+            starts = starts[parents] + numbers
+            items = left.codes[left.offsets[parents] + starts]
+            parents, starts, items = (
+                column[~staying[items]] for column in (parents, starts, items)
             )
-            places, owners = shapes.places(whole), shapes.owners(whole)
-            movable = places > np.where(growing, last_moved, 2**62)[owners]
-            movable &= ~(moved | shapes.named(whole, demands.antecedent))
-            parents, last_moved = owners[movable], places[movable]
-            if (
-                whole.lengths[parents].sum()
-                > ITEMS_PER_PATTERN * max(self._query.max_patterns, Query.max_patterns) // 4
-            ):
-                raise too_many_rules(self._query)
-            rows, moved, whole = (
-                rows[parents],
-                shapes.spread(whole, moved, parents),
-                whole.take(parents),
+            rows, left = rows[parents], shapes.without(left, parents, starts)
+            right = np.column_stack([right[parents], items])
+            if size:
+                right.sort(axis=1)
+
+    def _check_room(self, items: int) -> None:
+        if items > ITEMS_PER_PATTERN * roomy(self._counter.query).max_patterns // 4:
+            raise too_many_rules(self._counter.query)
+
+    def _confident(self, rows: Ints, given: Ints) -> Flags:
+        counts = self._found.count[rows]
+        return np.asarray((counts > 0) & (counts / given.clip(1) >= self._demands.min_confidence))
+
+    def _weighed(self, rows: Ints, left: Patterns, right: Patterns) -> tuple[Splits, Flags]:
+        """The splits that are confident, and which they are."""
+        given = self._counter.count(left).count
+        passed = self._confident(rows, given)
+        if not passed.all():
+            rows, left, right, given = (
+                rows[passed],
+                left.take(passed),
+                right.take(passed),
+                given[passed],
             )
-            moved[whole.offsets[:-1] + last_moved] = True
-
-    def _confident(
-        self, found: Counted, rows: Ints, whole: Patterns, moved: Flags
-    ) -> tuple[Splits, Flags]:
-        """The splits that pass, and which they are."""
-        antecedents = shapes.counted(self._view, shapes.select(whole, ~moved), self._query)
-        counts = found.count[rows]
-        passed = (counts > 0) & (counts / antecedents.count.clip(1) >= self._demands.min_confidence)
-        consequents = shapes.select(whole, moved)
-        if passed.all():
-            return Splits(rows, antecedents, consequents), passed
-        return Splits(rows[passed], antecedents.take(passed), consequents.take(passed)), passed
+        if (chance := self._chance) is None:
+            usual = self._counter.count(right).count.astype(np.float64)
+        else:
+            whole = self._found.patterns.take(rows)
+            following = chance.log_expected(whole) - chance.log_expected(left)
+            following += chance.log_thinning(whole) + chance.log_lift(right)
+            usual = chance.total * np.exp(np.minimum(following, 0))
+        return Splits(rows, left, right, given, usual), passed
 
 
-def too_many_rules(query: Query) -> DriftmineError:
-    """The refusal of more rules than `max_patterns` allows."""
-    return DriftmineError(
-        f"There are too many rules to list or to test: the limit is {query.max_patterns:,}, or "
-        f"{ITEMS_PER_PATTERN * query.max_patterns:,} items in all. Raise the threshold or "
-        f"{option('min_confidence')}, or narrow them with {option('top')}, {option('kind')}, "
-        f"{option('max_len')} or {option('max_consequent')}; "
-        f"{option('max_patterns')} sets this limit."
-    )
+def _as_itemsets(codes: Codes, like: Patterns) -> Patterns:
+    return replace(like, offsets=np.arange(len(codes) + 1) * codes.shape[1], codes=codes.ravel())

@@ -4,23 +4,22 @@ import numpy as np
 
 from driftmine.core.arrays import Flags, Floats, Ints
 from driftmine.core.patterns import Patterns
-from driftmine.core.query import Query
-from driftmine.core.timeline import View
 from driftmine.core.work import progress
 from driftmine.insight import shapes
 from driftmine.insight.chance import Chance
+from driftmine.insight.counter import Counter
 from driftmine.insight.stats import excess_score, rate_score
 
 _EVERY_SPLIT = 5  # patterns up to this length are split in every way
 _MOST_CUTS = 16  # longer ones at so many places
 
 
-def surprise(view: View, query: Query, patterns: Patterns) -> Floats:
+def surprise(counter: Counter, patterns: Patterns) -> Floats:
     """Each pattern's score against the explanation that fits it best; 0 for a single label.
 
     It may be two parts that meet by chance, or an episode whose order does not matter.
     """
-    chance = Chance(view, query, patterns.labels, patterns.opens is not None)
+    chance = Chance(counter, patterns)
     scores = np.zeros(len(patterns))
     longer = np.flatnonzero(patterns.lengths > 1)
     lengths = patterns.lengths[longer]

@@ -22,9 +22,9 @@ from driftmine.core.query import (
 )
 from driftmine.core.timeline import Timeline, View
 from driftmine.insight.compare import Baseline, BaselineOptions, CompareOptions, compare
+from driftmine.insight.demands import Demands
 from driftmine.insight.ranking import choose
 from driftmine.insight.rules import RuleOptions, rules
-from driftmine.insight.splits import Demands
 from driftmine.insight.trend import trend, volume
 from driftmine.window.base import BaseOptions, base
 

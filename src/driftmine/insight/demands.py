@@ -1,0 +1,59 @@
+"""What a rule must satisfy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, TypedDict
+
+import numpy as np
+
+from driftmine.core.errors import DriftmineError, option, quote
+from driftmine.core.query import ITEMS_PER_PATTERN, Query, is_number, labels_given, whole_number
+
+
+class DemandOptions(TypedDict, total=False):
+    """The options that only `rules` has."""
+
+    min_confidence: float | None
+    min_lift: float | None
+    antecedent: Iterable[Any]
+    consequent: Iterable[Any]
+    max_consequent: int | None
+
+
+@dataclass(frozen=True)
+class Demands:
+    """Checked `DemandOptions`."""
+
+    min_confidence: float = 0
+    min_lift: float = 0
+    antecedent: tuple[Any, ...] = ()
+    consequent: tuple[Any, ...] = ()
+    max_consequent: int = 2**56
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Demands":
+        """Remove these options from a caller's, and check them."""
+        taken = {field.name: options.pop(field.name, None) for field in fields(cls)}
+        given = {name: value for name, value in taken.items() if value is not None}
+        for name, most, what in [
+            ("min_confidence", 1, "a share from 0 to 1"),
+            ("min_lift", np.inf, "0 or more"),
+        ]:
+            if name in given and not (is_number(given[name]) and 0 <= given[name] <= most):
+                raise DriftmineError(f"{option(name)} must be {what}, not {quote(given[name])}.")
+        for name in given.keys() & {"antecedent", "consequent"}:
+            given[name] = labels_given(given[name])
+        if "max_consequent" in given:
+            given["max_consequent"] = whole_number(given["max_consequent"], "max_consequent")
+        return cls(**given)
+
+
+def too_many_rules(query: Query) -> DriftmineError:
+    """The refusal of more rules than `max_patterns` allows."""
+    return DriftmineError(
+        f"There are too many rules to list or to test: the limit is {query.max_patterns:,}, or "
+        f"{ITEMS_PER_PATTERN * query.max_patterns:,} items in all. Raise the threshold or "
+        f"{option('min_confidence')}, or narrow them with {option('top')}, {option('kind')}, "
+        f"{option('max_len')} or {option('max_consequent')}; "
+        f"{option('max_patterns')} sets this limit."
+    )
