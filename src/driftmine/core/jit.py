@@ -5,6 +5,7 @@ file calls, delete that package's `__pycache__`.
 """
 
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -118,4 +119,25 @@ class _FirstRunNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _WorkClock(event.Listener):  # type: ignore[misc]
+    """A clock that stands still while Numba compiles, which it does on one thread at a time."""
+
+    def __init__(self) -> None:
+        self._depth, self._stopped_at, self._lost = 0, 0.0, 0.0
+
+    def now(self) -> float:
+        return self._stopped_at if self._depth else time.monotonic() - self._lost
+
+    def on_start(self, compiling: Any) -> None:
+        self._stopped_at = self.now()
+        self._depth += 1
+
+    def on_end(self, compiling: Any) -> None:
+        self._lost = time.monotonic() - self._stopped_at
+        self._depth -= 1
+
+
+work_clock = _WorkClock()
+
 event.register("numba:compile", _FirstRunNotice())
+event.register("numba:compile", work_clock)

@@ -4,7 +4,6 @@ The threads of one job share an array of signals. Each takes tasks with `claim` 
 left, and returns soon after `signals[STOP]` is set.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
@@ -16,7 +15,7 @@ import polars as pl
 
 from driftmine.core.arrays import Ints
 from driftmine.core.errors import DriftmineError, option
-from driftmine.core.jit import fetch_add, inline
+from driftmine.core.jit import fetch_add, inline, work_clock
 
 Result = TypeVar("Result")
 Reporter = Callable[[str, float, float | None], None]
@@ -73,7 +72,7 @@ def run(
 
 def progress(doing: str, done: float, total: float | None) -> None:
     """Tell whoever is watching how far the work is, and give up if its time is over."""
-    if time.monotonic() > _deadline.get():
+    if work_clock.now() > _deadline.get():
         raise DriftmineError(
             f"This search takes too long. Raise {option('min_support')} or {option('min_count')}, "
             f"lower {option('max_len')}, or choose a shorter interval."
@@ -88,8 +87,8 @@ def reporting(reporter: Reporter) -> AbstractContextManager[None]:
 
 
 def time_limit(seconds: float) -> AbstractContextManager[None]:
-    """Make the searches inside raise a `DriftmineError` once `seconds` have passed."""
-    return _setting(_deadline, time.monotonic() + seconds)
+    """Make the searches inside raise a `DriftmineError` after `seconds`, compiling aside."""
+    return _setting(_deadline, work_clock.now() + seconds)
 
 
 @contextmanager
