@@ -30,6 +30,9 @@ _MONTHS = {"mo": 1, "y": 12}
 _ALIASES = {"µs": "us", "sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h"}
 _ALIASES |= {"hr": "h", "day": "d", "week": "w", "month": "mo", "year": "y"}
 _PART = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-zµ]+)")
+_ROUND_TIMES: list[Length] = ["1ms", "10ms", "100ms", "1s", "5s", "15s", "1m", "5m", "15m"]
+_ROUND_TIMES += ["1h", "3h", "6h", "1d", "1w", "1mo", "3mo", "1y", "10y"]
+_ROUND_POSITIONS: list[Length] = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -127,6 +130,12 @@ class Clock:
                 f"'1w', '1mo' or '1y', not {quote(length)}."
             )
         return Duration(_clamp(duration.ticks), min(duration.months, 12 * 250))
+
+    def round_length(self, ticks: int, most: int) -> Length:
+        """The shortest round duration that cuts so many ticks into at most `most` periods."""
+        lengths = _ROUND_TIMES if self.timed else _ROUND_POSITIONS
+        fitting = (one for one in lengths if ticks <= most * self.duration(one, "every").longest)
+        return next(fitting, lengths[-1])
 
     def before(self, tick: int, duration: Duration) -> int:
         """The tick that is `duration` earlier."""
