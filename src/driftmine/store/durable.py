@@ -97,6 +97,13 @@ class Durable(ABC):
             self._refresh()
             return dict(self._marks)
 
+    @property
+    def revision(self) -> int | None:
+        """A number that changes with each commit to its store, by any process."""
+        with self._mutex:
+            self._refresh()
+            return self._file and self._file.seen
+
     @contextmanager
     def transaction(self) -> Iterator[dict[str, Any]]:
         """Commit the updates inside together, or on any error none of them.

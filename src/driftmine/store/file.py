@@ -76,7 +76,7 @@ class StoreFile:
         try:
             with self._transaction("DEFERRED"):
                 self.kind = self._checked_kind()
-                self._opened_at = self._seen = self._revision()
+                self._opened_at = self.seen = self._revision()
             if self.kind is None and not create:
                 raise self.problem(_FOREIGN)
         except BaseException:
@@ -90,11 +90,11 @@ class StoreFile:
     def changed(self) -> bool:
         """Whether it holds something else than what was last read or written here."""
         with self._explained():
-            return self._revision() != self._seen
+            return self._revision() != self.seen
 
     def forget(self) -> None:
         """Make `changed` true until the next read."""
-        self._seen = -1
+        self.seen = -1
 
     @contextmanager
     def reading(self) -> Iterator[Contents]:
@@ -103,14 +103,14 @@ class StoreFile:
             head = json.loads(self._verified("SELECT checksum, json FROM head"))
             parts = {name: partial(self._part, name, size) for name, size in head["parts"].items()}
             yield Contents(head["state"], parts)
-            self._seen = self._revision()
+            self.seen = self._revision()
 
     def become_writer(self) -> None:
         """Take the lock. Within a process it passes to an object opened since the last commit."""
         if self._lock.held:
             return
         earlier = _writers.get(self._real_path)
-        if earlier is not None and earlier._seen == self._opened_at:
+        if earlier is not None and earlier.seen == self._opened_at:
             earlier._lock.release()
         with self._explained():
             self._lock.acquire()
@@ -129,10 +129,10 @@ class StoreFile:
     def commit(self, kind: str, contents: Contents) -> None:
         """Make the file hold `contents`, or leave it as it was. Needs `become_writer`."""
         with self._transaction("IMMEDIATE"):
-            if self._revision() != self._seen:
+            if self._revision() != self.seen:
                 raise self.problem(_SECOND_WRITER)
             old: dict[str, int] = {}
-            if self._seen == 0:
+            if self.seen == 0:
                 for statement in _SCHEMA:
                     self._db.execute(statement)
             else:
@@ -145,9 +145,9 @@ class StoreFile:
             }
             head = json.dumps({"state": contents.state, "parts": sizes}).encode()
             self._db.execute("DELETE FROM head")
-            row = (kind, self._seen + 1, zlib.crc32(head), head)
+            row = (kind, self.seen + 1, zlib.crc32(head), head)
             self._db.execute("INSERT INTO head VALUES (?, ?, ?, ?)", row)
-        self.kind, self._seen = kind, self._seen + 1
+        self.kind, self.seen = kind, self.seen + 1
 
     def _put(self, name: str, part: Part) -> int:
         data = memoryview(encode(part))
