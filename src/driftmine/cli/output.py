@@ -34,8 +34,18 @@ class Output(Group):
         Path | None,
         flag(OUTPUT, "FILE", "Write a .csv, .jsonl or .parquet file.", "--output-file", "-o"),
     ] = None
+    plot: Annotated[
+        Path | None, flag(OUTPUT, "FILE", "Also draw it, in a .html, .svg or .png file.")
+    ] = None
 
     def __post_init__(self) -> None:
+        if self.plot:
+            from driftmine import plots
+
+            plots.check_file(self.plot)
+            self.check_destination(self.plot)
+            if self.file and self.file.resolve() == self.plot.resolve():
+                raise DriftmineError(f"{option('plot')} and {option('output_file')} name one file.")
         if self.file == Path("-"):
             self.file = None
         if self.file:
@@ -43,10 +53,13 @@ class Output(Group):
             self.check_destination(self.file)
 
     def show(self, result: "pl.DataFrame", heading: str) -> None:
-        """Write a result. Only a table shows its heading."""
+        """Write a result. Only a table and a plot show its heading."""
+        from driftmine import plots
         from driftmine.core import export
 
         progress_bar.clear()
+        if self.plot:
+            plots.save(plots.plot(result, title=heading.splitlines()[0]), self.plot)
         form = self.output or ("table" if sys.stdout.isatty() else "csv")
         if self.file:
             with export.saving(self.file) as file:

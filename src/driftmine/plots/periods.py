@@ -1,0 +1,132 @@
+"""Charts over time, or over positions."""
+
+from statistics import mode
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from driftmine.core.clock import Duration
+from driftmine.core.export import pattern_text
+from driftmine.plots.chart import ACCENT, Drawing, described, layer, pattern_column, shown_of
+
+_WIDTH, _HEIGHT = 720, 280
+_MOST_PERIODS, _MOST_ROWS = 400, 4_800  # Altair refuses more than 5,000 rows
+_BINS = 60
+_UNEVEN = 1.5  # months differ by less, and rolled-up windows by more
+_COLOURS = [ACCENT, "#d9541e", "#149c7d", "#c2419a", "#d7a100", "#38a7d8", "#7a5230", "#7d8499"]
+
+
+def trend(result: pl.DataFrame, most: int) -> Drawing:
+    """A line for each pattern, under a band that reaches its upper bound."""
+    column = pattern_column(result)
+    named = result.with_columns(name=pattern_text(result[column]))
+    names = named["name"].unique(maintain_order=True)
+    upper = "count_max" if "count_max" in result.columns else "count"
+    shown = named.filter(pl.col("name").is_in(names.head(most).to_list()))
+    shown = shown.unique(["name", "start"], maintain_order=True).with_row_index("rank")
+    shown = shown.with_columns(pl.min("rank").over("name"), low="count", high=upper)
+    data, per = _steps(shown.drop("name"))
+    count = min(most, len(names))
+    colour = alt.Color(
+        f"{column}_text:N",
+        sort=alt.EncodingSortField("rank", "min"),
+        scale=alt.Scale(range=_COLOURS)
+        if count <= len(_COLOURS)
+        else alt.Scale(scheme="tableau20"),
+        legend=alt.Legend(title=None, direction="vertical", symbolType="stroke", symbolOpacity=1),
+    )
+    middles = layer(data.with_columns(at=(pl.col("at") + pl.col("until")) / 2))
+    drawn = middles.encode(_across(result), _up(f"Count{per}"), colour, detail="rank:N")
+    sparse = len(data) <= _BINS * count
+    layers = [
+        drawn.mark_area(opacity=0.2).encode(y2="high:Q", tooltip=alt.value(None)),
+        drawn.mark_line(strokeWidth=2 if sparse else 1.25).encode(tooltip=alt.value(None)),
+        drawn.mark_circle(size=28, opacity=1 if sparse else 0),
+    ]
+    notes = shown_of(count, len(names), "patterns")
+    if (data["low"] < data["high"]).any():
+        notes.append("Each true count lies in the band above its line")
+    return Drawing(layers, _HEIGHT, notes, _WIDTH)
+
+
+def volume(result: pl.DataFrame, _most: int) -> Drawing:
+    """A bar for each period or window."""
+    column = next(name for name in ("total", "baskets", "events", "count") if name in result)
+    data, per = _steps(result.with_columns(rank=0, low=column, high=column))
+    bars = layer(data).mark_rect(color=ACCENT, stroke="white", strokeWidth=20 / max(len(data), 20))
+    y = _up(f"{column.capitalize()}{per}")
+    layers = [bars.encode(_across(result), y, x2="until:Q", y2=alt.datum(0))]
+    return Drawing(layers, _HEIGHT, [], _WIDTH)
+
+
+def occurrences(result: pl.DataFrame, most: int) -> Drawing:
+    """How many occurrences start in each of some equal periods."""
+    times = result["time" if "time" in result.columns else "start"].drop_nulls().sort()
+    ticks = times.to_physical().to_numpy()
+    second = 10**6 if times.dtype.is_temporal() and ticks[-1] - ticks[0] > _BINS * 10**6 else 1
+    length = ((ticks[-1] - ticks[0]) // (_BINS * second) + 1) * second
+    counts = np.bincount((ticks - ticks[0]) // length)
+    edges = pl.Series(ticks[0] + length * np.arange(len(counts) + 1)).cast(times.dtype)
+    return volume(pl.DataFrame({"start": edges[:-1], "end": edges[1:], "count": counts}), most)
+
+
+def _steps(periods: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """What to draw for the `low` and `high` of each `rank` and period, and the words for its unit.
+
+    Where periods are uneven, or so many that they must be joined, a long one shows its average.
+    """
+    length = (pl.col("end") - pl.col("start")).to_physical().clip(1)
+    lengths = periods.unique("start").sort("start").select(length).to_series().to_numpy()
+    whole = lengths[1:-1] if len(lengths) > 3 else lengths  # the query may have cut the outer two
+    unit = int(mode(whole[whole <= _UNEVEN * whole.min()].tolist()))
+    most = min(_MOST_PERIODS, _MOST_ROWS // periods["rank"].n_unique())
+    joining = -(-len(lengths) // most)
+    periods = periods.sort("rank", "start")
+    if joining > 1:
+        group = ((pl.col("start").rank("dense") - 1) // joining).alias("group")
+        periods = periods.group_by("rank", group, maintain_order=True).agg(
+            pl.selectors.list().first(),
+            pl.min("start"),
+            pl.max("end"),
+            pl.selectors.by_name("low", "high", "count", "total", require_all=False).sum(),
+        )
+    averaged = joining > 1 or lengths.max() > _UNEVEN * unit
+    heights = pl.col("low", "high") / ((length / unit).clip(1) if averaged else 1)
+    drawn = periods.select(
+        "rank", heights, at=_placed(periods, "start"), until=_placed(periods, "end")
+    )
+    per = f" per {_length_text(unit, periods)}, on average" if averaged else " per period"
+    return described(periods).hstack(drawn), per
+
+
+def _placed(periods: pl.DataFrame, name: str) -> pl.Expr:
+    """Times are drawn as their own zone's clocks show them, wherever the chart is opened."""
+    if not periods[name].dtype.is_temporal():
+        return pl.col(name)
+    return pl.col(name).dt.replace_time_zone(None).dt.epoch("us") / 1000
+
+
+def _length_text(length: int, periods: pl.DataFrame) -> str:
+    if not periods["start"].dtype.is_temporal():
+        return f"{length:,} positions"
+    return str(Duration(length * 1000))
+
+
+def _across(result: pl.DataFrame) -> alt.X:
+    dtype = result["start"].dtype
+    if not isinstance(dtype, pl.Datetime):
+        scale = alt.Scale(nice=False, zero=False)
+        return alt.X("at:Q", title="Position", scale=scale, axis=alt.Axis(grid=False, tickCount=8))
+    hours = {"hours": "%H:%M", "minutes": "%H:%M", "seconds": "%H:%M:%S"}
+    axis = alt.Axis(
+        grid=False,
+        ticks=True,
+        tickCount=8,
+        format=hours | {"date": "%b %d", "week": "%b %d", "month": "%b", "quarter": "%b"},
+    )
+    return alt.X("at:T", title=dtype.time_zone, scale=alt.Scale(type="utc"), axis=axis)
+
+
+def _up(title: str) -> alt.Y:
+    return alt.Y("low:Q", title=title, axis=alt.Axis(tickCount=5))

@@ -1,0 +1,96 @@
+"""Charts with a line for each pattern: its count, or how it changed."""
+
+import altair as alt
+import polars as pl
+
+from driftmine.plots.chart import (
+    ACCENT,
+    FALL,
+    LABEL_WIDTH,
+    MUTED,
+    RISE,
+    ROW_HEIGHT,
+    WIDTH,
+    Drawing,
+    described,
+    layer,
+    nothing,
+    pattern_column,
+    shown_of,
+)
+
+
+def counts(result: pl.DataFrame, most: int) -> Drawing:
+    """A bar for each count, and a paler one up to its upper bound."""
+    shown = result.head(most)
+    upper = "count_max" if "count_max" in shown.columns else "count"
+    data = described(shown).with_columns(count=shown["count"], upper=shown[upper])
+    exact = pl.col("count") == pl.col("upper")
+    bounds = pl.format("{} to {}", "count_text", f"{upper}_text")
+    rows = _rows(data.with_columns(figure=pl.when(exact).then("count_text").otherwise(bounds)))
+    bars = rows.mark_bar(color=ACCENT, cornerRadiusEnd=3, height=ROW_HEIGHT - 9)
+    axis = alt.Axis(title="Count", tickCount=5, tickMinStep=1, format=",d")
+    layers = [
+        bars.encode(x=alt.X("upper:Q", axis=axis), opacity=alt.value(0.25)),
+        bars.encode(x="count:Q"),
+        rows.mark_text(align="left", dx=6, color=MUTED).encode(x="upper:Q", text="figure:N"),
+        _names(rows, result),
+    ]
+    notes = shown_of(len(shown), len(result), "rows")
+    if not data.select(exact.all()).item():
+        notes.append("Each true count lies in the pale end of its bar")
+    return Drawing(layers, ROW_HEIGHT * len(shown), notes)
+
+
+def changes(result: pl.DataFrame, most: int) -> Drawing:
+    """An arrow from each pattern's support in the baseline to that in the interval."""
+    is_overall = pl.col(pattern_column(result)).list.len() == 0
+    overall, patterns = result.filter(is_overall), result.filter(~is_overall)
+    notes = [f"The overall rate is {factor}× the baseline's" for factor in _factors(overall)]
+    if patterns.is_empty():
+        return nothing("No pattern's share changed")._replace(notes=notes)
+    shown = patterns.head(most)
+    data = described(shown).hstack(shown.select("support", "baseline_support"))
+    rows = _rows(
+        data.with_columns(
+            change=pl.when(pl.col("support") > pl.col("baseline_support"))
+            .then(pl.lit("rose"))
+            .otherwise(pl.lit("fell")),
+            factor=(_factors(shown) + "×").replace({"inf×": "new", "0.00×": "gone"}),
+        )
+    )
+    ways = ["rose", "fell"]
+    coloured = rows.encode(
+        color=alt.Color("change:N", scale=alt.Scale(domain=ways, range=[RISE, FALL]), legend=None)
+    )
+    heads = alt.Scale(domain=ways, range=["triangle-right", "triangle-left"])
+    axis = alt.Axis(title="Support, from the baseline to the interval", format="~%", tickCount=5)
+    layers = [
+        coloured.mark_rule(strokeWidth=2).encode(
+            x=alt.X("baseline_support:Q", axis=axis), x2="support:Q"
+        ),
+        rows.mark_point(fill="white", stroke=MUTED, opacity=1).encode(x="baseline_support:Q"),
+        coloured.mark_point(filled=True, size=110, opacity=1).encode(
+            x="support:Q", shape=alt.Shape("change:N", scale=heads, legend=None)
+        ),
+        coloured.mark_text(align="left", dx=14, fontWeight=600).encode(
+            x=alt.value(WIDTH), text="factor:N"
+        ),
+        _names(rows, result),
+    ]
+    notes += shown_of(len(shown), len(patterns), "changes")
+    return Drawing(layers, ROW_HEIGHT * len(shown), notes)
+
+
+def _factors(changed: pl.DataFrame) -> pl.Series:
+    return described(changed.select("ratio")).to_series()
+
+
+def _rows(data: pl.DataFrame) -> alt.Chart:
+    """Rows are placed by their number, for two names may be the same once they are cut short."""
+    return layer(data.with_row_index("row")).encode(y=alt.Y("row:O", axis=None))
+
+
+def _names(rows: alt.Chart, result: pl.DataFrame) -> alt.Chart:
+    names: alt.Chart = rows.mark_text(align="right", dx=-12, limit=LABEL_WIDTH)
+    return names.encode(x=alt.value(0), text=f"{pattern_column(result)}_text:N")
