@@ -8,13 +8,19 @@ from typing import Annotated, Any
 import typer
 
 import driftmine as dm
-from driftmine.cli import demo, insight, messages, mining, stores
+from driftmine.cli import demo, explore, insight, messages, mining, stores
 from driftmine.cli.groups import with_groups
 from driftmine.cli.options import flag
 
 COMMANDS: dict[str, list[Any]] = {
     "Find patterns": [mining.itemsets, mining.episodes, mining.base],
-    "Understand them": [insight.rules, insight.compare, insight.trend, insight.occurrences],
+    "Understand them": [
+        insight.rules,
+        insight.compare,
+        insight.trend,
+        insight.occurrences,
+        explore.explore,
+    ],
     "Keep up with a stream": [stores.ingest, stores.info],
     "Learn": [demo.demo],
 }

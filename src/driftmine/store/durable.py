@@ -102,7 +102,7 @@ class Durable(ABC):
         """A number that changes with each commit to its store, by any process."""
         with self._mutex:
             self._refresh()
-            return self._file and self._file.seen
+            return self._file.seen if self._file else None
 
     @contextmanager
     def transaction(self) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,60 @@
+"""The command that serves the page."""
+
+import webbrowser
+from contextlib import closing
+from pathlib import Path
+from threading import Thread
+from typing import Annotated
+
+from driftmine.cli.groups import given
+from driftmine.cli.messages import say
+from driftmine.cli.options import Span, flag
+from driftmine.cli.reading import AnyReading
+from driftmine.cli.sources import Sources, open_either
+
+PAGE = "The page"
+
+
+def explore(
+    sources: Sources,
+    reading: AnyReading,
+    span: Span,
+    host: Annotated[
+        str, flag(PAGE, "ADDRESS", "Listen here, not on loopback. The page has no password.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        flag(PAGE, "N", "By default 8765, or any free port if that is taken.", min=0, max=65535),
+    ] = None,
+    time_limit: Annotated[
+        int, flag(PAGE, "SECONDS", "Give up a search that takes longer.", min=1, max=86_400)
+    ] = 20,
+    open_page: Annotated[bool, flag(PAGE, "", "Open the page in a browser.", "--open")] = False,
+) -> None:
+    """Browse patterns, rules and changes on a timeline, in a local page.
+
+    It follows a store that is being written. Ctrl-C stops it.
+
+    Examples:
+      driftmine explore shop.csv --basket invoice --item product --time time --open
+      driftmine explore alarms.csv --event alarm --time time --by device --within 1m
+      driftmine explore shop.db
+    """
+    from driftmine.web import Explorer, Server, application
+
+    with closing(Server(host, port)) as server:
+        data = open_either(sources, reading, span)
+        data.overview(**given(span))  # a span that this data cannot have is refused now
+        explorer = Explorer(data, _name(sources), given(span))
+        if not server.is_local:
+            say("warning: whoever can reach this address can read the data.")
+        say(f"Exploring at {server.url} (Ctrl-C stops it)")
+        if open_page:
+            Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.run(application(explorer, server, time_limit))
+
+
+def _name(sources: list[str]) -> str:
+    first = "standard input" if sources[0] == "-" else Path(sources[0]).name or sources[0]
+    name = first.encode(errors="replace").decode()
+    return f"{name} and {len(sources) - 1} more" if len(sources) > 1 else name

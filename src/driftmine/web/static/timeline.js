@@ -1,0 +1,85 @@
+// The timeline: volume, windows, and the chosen interval and baseline.
+
+import { Brush } from "./brush.js";
+import { Chart, perPeriod } from "./chart.js";
+import { byId } from "./dom.js";
+import { BASELINE, INTERVAL, ZOOM, change, cleared, get, hasAny } from "./state.js";
+import { amount, capitalised, momentText, periodText, rangeText, whole } from "./words.js";
+
+const chart = new Chart(byId("timeline"));
+const brush = new Brush(chart, choose);
+
+let everything = null; // the interval of all the data
+let chosen = {};
+
+export const isDragging = () => brush.isActive;
+
+/** A range that reaches the newest data is left open, so that it follows a growing store. */
+const endText = ({ end }) => (end.at >= everything.end.at ? "" : end.text);
+const asInterval = (range) => ({ start: range.start.text, end: endText(range), last: "" });
+const asBaseline = ({ start, end }) => ({ baseline_start: start.text, baseline_end: end.text });
+
+function choose(name, range, afresh) {
+  if (name === "baseline") return change({ ...asBaseline(range), view: "changes" });
+  const dropped = afresh && hasAny(BASELINE) && { ...cleared(BASELINE), view: "patterns" };
+  change({ ...asInterval(range), ...dropped });
+}
+
+function clear(others) {
+  const view = get("view") === "changes" ? "patterns" : get("view");
+  change({ ...cleared(INTERVAL, BASELINE), view, ...others });
+}
+
+function zoomIn() {
+  const { interval } = chosen;
+  clear({ zoom_start: interval.start.text, zoom_end: endText(interval) });
+}
+
+byId("clear").addEventListener("click", () => clear());
+byId("timeline").addEventListener("keydown", (event) => event.key === "Escape" && clear());
+byId("zoom-in").addEventListener("click", zoomIn);
+byId("zoom-out").addEventListener("click", () => change(cleared(ZOOM)));
+byId("swap").addEventListener("click", () =>
+  change({ ...asInterval(chosen.baseline), ...asBaseline(chosen.interval) }));
+
+export function showTimeline(answer, unit) {
+  const { whole: all, zone, windows, periods, every, length } = answer;
+  everything = all;
+  const extent = zone ? `${rangeText(all)} ${zone}` : `positions ${rangeText(all)}`;
+  byId("facts").textContent = all.total ? `${amount(all.total, unit)} · ${extent}` : "No data yet";
+  byId("volume-title").textContent =
+    `${capitalised(unit)}s${periods.length ? ` per ${periodText(every)}` : ""}`;
+  byId("windows-key").hidden = windows.every((one) => one.held);
+  document.querySelector("[name=last]").placeholder = zone ? "15m" : "1000";
+  chart.show({
+    ...answer,
+    heights: (period) => [perPeriod(period.total, period, length)],
+    describe(period) {
+      const { at } = period.start;
+      const rolled = windows.find((one) => !one.held && one.start.at <= at && at < one.end.at);
+      const error = rolled?.slack ? `, counts within ${whole(rolled.slack)}` : "";
+      return amount(period.total, unit) + (rolled ? ` · rolled up${error}` : "");
+    },
+  });
+}
+
+/** Show the ranges that the server made of the choices, and return them by name. */
+export function showSelection({ interval, baseline }) {
+  chosen = {
+    interval: hasAny(INTERVAL) ? interval : null,
+    [hasAny(BASELINE) ? "baseline" : "implied"]: baseline,
+  };
+  brush.show(chosen);
+  const moments = [interval?.start, interval?.end, baseline?.start, baseline?.end];
+  document.querySelectorAll("input.moment").forEach((input, i) => {
+    input.placeholder = moments[i] && everything?.total ? momentText(moments[i]) : "";
+  });
+  byId("hint").textContent = !chosen.interval ? "Drag over an interval to see its patterns."
+    : !chosen.baseline ? "Drag over a second interval to compare."
+    : "Drag an interval or its edges to adjust it, or elsewhere to start again.";
+  byId("clear").hidden = !hasAny([...INTERVAL, ...BASELINE]);
+  byId("zoom-in").hidden = !chosen.interval;
+  byId("zoom-out").hidden = !hasAny(ZOOM);
+  byId("swap").hidden = !(chosen.interval && chosen.baseline);
+  return chosen;
+}
