@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import driftmine as dm
 from tests.hostile import LABELS, SHOWN
+from tests.web.endless import Endless
 
 expect.set_options(timeout=120_000)
 
@@ -120,6 +121,13 @@ def test_controls_and_messages(visit, page, sales):
     enter(page, "From", "2030")
     expect(page.locator("#table")).to_contain_text("Nothing happened in this interval")
     expect(page.get_by_text("Download CSV")).to_be_disabled()
+
+
+def test_a_new_choice_does_not_wait_for_the_last_search(serve, page):
+    page.goto(str(serve(Endless([["a", "b"]]), seconds=86_400).base_url))
+    page.locator("#results[aria-busy]").wait_for()
+    enter(page, "Threshold", "50")
+    expect(patterns(page)).to_have_text(["a + b"])
 
 
 def test_it_follows_a_history_and_says_what_is_rolled_up(visit, page, sales, tmp_path):

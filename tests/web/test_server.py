@@ -4,17 +4,17 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing
+from functools import partial
 
 import httpx
 import polars as pl
 import pytest
 
 import driftmine as dm
-from driftmine.core.work import progress
 from driftmine.web import Server, explorer
 from driftmine.web.guard import Guard
+from tests.web.endless import Endless
 
 
 @pytest.fixture
@@ -24,22 +24,6 @@ def client(serve, sales):
 
 def ask(client, question, **options):
     return client.post(f"/api/{question}", json=options).json()
-
-
-class Endless(dm.Baskets):
-    """Its search goes on until it is stopped."""
-
-    running = most_at_once = 0
-
-    def itemsets(self, **_):
-        self.running += 1
-        self.most_at_once = max(self.most_at_once, self.running)
-        try:
-            while True:
-                progress("Mining", 0, None)
-                time.sleep(0.005)
-        finally:
-            self.running -= 1
 
 
 def test_only_known_hosts_are_answered(client):
@@ -80,7 +64,7 @@ def test_bad_questions_get_a_message(client):
         ("[]", "must be a JSON object"),
         ('{"min_support": NaN}', "must be a JSON object"),
         ('{"start": "\\ud800"}', "must be a JSON object"),
-        ('{"threads": 99}', "“Threads” is not an option here"),
+        ('{"threads": 99}', "--threads is not an option here"),
         ('{"containing": "tea"}', "“Containing” cannot be 'tea'"),
         ('{"min_count": 0}', "“Min count” must be a whole number"),
         ('{"view": "all"}', "“View” must be one of"),
@@ -131,11 +115,15 @@ def test_a_history_gives_bounds_and_the_examples_that_it_still_has(serve):
     assert answer["periods"][0]["count"] < 1 <= answer["periods"][0]["count_max"]
     examples = ask(client, "pattern", steps=[["a", "b"]])["examples"]
     assert (examples["rolled"], examples["total"]) == (True, history.info().held)
-    assert ask(client, "pattern", steps=[["a"]], end=1000)["examples"] == {
-        "rolled": True,
-        "total": 0,
-    }
+    examples = ask(client, "pattern", steps=[["a"]], end=1000)["examples"]
+    assert (examples["rolled"], examples["total"]) == (True, 0)
     assert ask(client, "selection")["interval"]["exact"] is False
+
+
+def test_the_periods_of_a_trend_are_long_enough_for_its_episode(serve):
+    client = serve(dm.Events(list("axbx" * 25)))
+    periods = ask(client, "pattern", steps=[["a"], ["b"]], width=3)["periods"]
+    assert [period["count"] for period in periods] == [12, 12]
 
 
 def test_each_bar_can_be_asked_for_when_the_clocks_go_back(serve):
@@ -155,7 +143,8 @@ def test_each_bar_can_be_asked_for_when_the_clocks_go_back(serve):
 def test_the_command_serves_on_loopback_until_it_is_interrupted(tmp_path):
     (tmp_path / "till.dat").write_text("bread milk\n")
     line = [sys.executable, "-m", "driftmine", "explore", str(tmp_path / "till.dat"), "--port", "0"]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         try:
             url = next(said.split()[3] for said in process.stderr if "Exploring at" in said)
             assert url.startswith("http://127.0.0.1:")
@@ -170,6 +159,7 @@ def test_the_command_refuses_a_taken_port_and_a_missing_extra(driftmine, monkeyp
     with closing(Server("127.0.0.1", 0)) as server:
         port = httpx.URL(server.url).port
         assert f"--port {port}: " in driftmine(f"explore a.dat --port {port}").refusal
+    assert "--host is empty" in driftmine("explore a.dat --host ''").refusal
     for name in [name for name in sys.modules if name.startswith("driftmine.web")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "uvicorn", None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -21,7 +21,7 @@ from driftmine.web.server import Server
 from driftmine.web.worker import Worker
 
 _LARGEST_REQUEST = 1 << 18  # bytes
-_CONTROLS = {"start": "From", "end": "To", "min_len": "Min length", "max_len": "Max length"}
+_LABELS = {"start": "From", "end": "To", "min_len": "Min length", "max_len": "Max length"}
 
 
 def application(explorer: Explorer, server: Server, seconds: float) -> Starlette:
@@ -35,6 +35,8 @@ def application(explorer: Explorer, server: Server, seconds: float) -> Starlette
         try:
             options = questions.parse(await request.body())
             answer, warned = await worker.do(partial(question, options), unwanted)
+        except ClientDisconnect:
+            return Response(status_code=400)
         except DriftmineError as error:
             return JSONResponse({"error": error.spelled(_as_control)}, 400)
         if isinstance(answer, str):
@@ -58,6 +60,8 @@ def application(explorer: Explorer, server: Server, seconds: float) -> Starlette
 
 
 def _as_control(name: str, value: str | None) -> str:
-    """Spell an option as the page labels its control."""
-    label = f"“{_CONTROLS.get(name, name.replace('_', ' ').capitalize())}”"
+    """Spell an option as the page labels its control, if it has one."""
+    label = f"“{_LABELS.get(name, name.replace('_', ' ').capitalize())}”"
+    if name not in questions.CONTROLS:
+        label = f"the command's --{name.replace('_', '-')}"
     return label if value is None else f"{label} {value}"

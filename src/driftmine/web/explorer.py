@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from driftmine.core.clock import Clock
+from driftmine.core.clock import Clock, Length
 from driftmine.core.errors import DriftmineError, IntervalError, option, warn
 from driftmine.core.export import as_csv, moment_text, pattern_text, readable
 from driftmine.core.query import check_choice
@@ -23,6 +23,7 @@ MOST_DOWNLOADED = 100_000
 
 _MOST_BARS, _MOST_STEPS = 400, 100  # periods of the timeline, and of a trend
 _MOST_LABELS, _MOST_EXAMPLES = 2_000, 8
+_EPISODES_PER_PERIOD = 20  # a trend misses what crosses from one period into the next
 _USUAL_SPAN = {"width": 5}
 
 
@@ -89,13 +90,17 @@ class Explorer:
         steps, span = options.get("steps", []), _span(options)
         is_episode = isinstance(self.data, EventQueries)
         pattern = steps if is_episode else [label for step in steps for label in step]
-        every, periods = self._volume(options, _MOST_STEPS, span)
+        seen = self._interval(options)
+        found, rolled = self._occurrences(pattern, seen, span)
+        shortest = _EPISODES_PER_PERIOD * _mean_ticks(found) if is_episode else 0
+        every, periods = self._volume(options, _MOST_STEPS, span, shortest)
         counts = self.data.trend([pattern], every, **_zoom(options), **span)
         periods = periods.join(counts, ["start", "end"], maintain_order="left").select(
             "start", "end", "total", "count", count_max="count" if is_episode else "count_max"
         )
-        seen = self._interval(options)
-        examples = self._examples(pattern, seen, span)
+        newest = readable(found.tail(_MOST_EXAMPLES).reverse())
+        examples: Json = {"columns": newest.columns, "rows": newest.rows()}
+        examples |= {"total": len(found), "rolled": rolled}
         return {"examples": examples} | _chart(_clock(seen), every, periods)
 
     def _result(self, options: Options, most: int) -> pl.DataFrame:
@@ -135,13 +140,14 @@ class Explorer:
             return None
         return self._interval({"end": seen.start} | ends | _span(options), "baseline")
 
-    def _volume(self, options: Options, most: int, span: Options) -> tuple[Any, pl.DataFrame]:
-        """The shortest round period of which `zoom` has at most so many, and their totals."""
+    def _volume(
+        self, options: Options, most: int, span: Options, shortest: int = 0
+    ) -> tuple[Length, pl.DataFrame]:
+        """A round period of `shortest` ticks or more, and the totals of at most `most` of them."""
         seen = self.data.overview(**_zoom(options))
         clock = _clock(seen)
-        every = clock.round_length(
-            clock.tick(seen.end, "end") - clock.tick(seen.start, "start"), most
-        )
+        ticks = clock.tick(seen.end, "end") - clock.tick(seen.start, "start")
+        every = clock.round_length(max(ticks, most * shortest), most)
         return every, self.data.volume(every, **_zoom(options), **span)
 
     def _windows(self) -> pl.DataFrame:
@@ -153,20 +159,25 @@ class Explorer:
         windows = self.data.windows().select("start", "end", "baskets", "slack", held=held)
         return windows if info.frame else windows.filter(~pl.col("held"))
 
-    def _examples(self, pattern: list[Any], seen: Overview, span: Options) -> Json:
-        """Where old baskets are rolled up, the examples are from those after them."""
+    def _occurrences(
+        self, pattern: list[Any], seen: Overview, span: Options
+    ) -> tuple[pl.DataFrame, bool]:
+        """Those after the last rolled-up window, and whether the interval starts before them."""
         rolled = [window["end"] for window in self._windows().to_dicts() if not window["held"]]
         start: Any = max([seen.start, *rolled])
         if start >= seen.end:
-            return {"rolled": bool(rolled), "total": 0}
+            return pl.DataFrame(), start != seen.start
         found = self.data.occurrences(pattern, start=start, end=seen.end, snap=True, **span)
-        newest = readable(found.tail(_MOST_EXAMPLES).reverse())
-        return {
-            "rolled": start != seen.start,
-            "columns": newest.columns,
-            "rows": newest.rows(),
-            "total": len(found),
-        }
+        return found, start != seen.start
+
+
+def _mean_ticks(episodes: pl.DataFrame) -> int:
+    """How long the occurrences of an episode last."""
+    if episodes.is_empty():
+        return 0
+    lengths = episodes["end"] - episodes["start"]
+    ticks = lengths.dt.total_nanoseconds() if lengths.dtype.is_temporal() else lengths
+    return int(ticks.to_numpy().mean())
 
 
 def _span(options: Options) -> Options:
@@ -183,7 +194,7 @@ def _clock(seen: Overview) -> Clock:
     return Clock(True, str(seen.start.tzinfo)) if isinstance(seen.start, datetime) else Clock()
 
 
-def _chart(clock: Clock, every: Any, periods: pl.DataFrame) -> Json:
+def _chart(clock: Clock, every: Length, periods: pl.DataFrame) -> Json:
     """Periods with their axis. `length` is that of one period that nothing has made longer."""
     if periods.is_empty():
         return {"periods": [], "axis": []}

@@ -14,6 +14,7 @@ SPAN = ("within", "width", "measure")
 BASELINE = ("baseline_start", "baseline_end")
 FILTERS = ("min_support", "min_count", "max_len", "containing", "excluding")
 ORDER = ("min_len", "kind", "sort")
+CONTROLS = (*WHEN, *SPAN, *BASELINE, *FILTERS, *ORDER, "view")
 
 
 def parse(body: bytes) -> Options:
@@ -27,7 +28,7 @@ def parse(body: bytes) -> Options:
         options = None
     if not isinstance(options, dict):
         raise DriftmineError("A question must be a JSON object.")
-    check_names(options, {*WHEN, *SPAN, *BASELINE, *FILTERS, *ORDER, *_SHAPES, "view"})
+    check_names(options, {*CONTROLS, *_SHAPES})
     for name, value in options.items():
         if not _SHAPES.get(name, _is_plain)(value):
             raise DriftmineError(f"{option(name)} cannot be {quote(value)}.")

@@ -21,6 +21,8 @@ class Server:
 
     def __init__(self, host: str, port: int | None) -> None:
         self.host = host.strip("[]")
+        if not self.host:  # which a socket would take for every address
+            raise DriftmineError(f"{option('host')} is empty.")
         try:
             self._socket = self._listen(USUAL_PORT if port is None else port)
         except DriftmineError:
@@ -42,7 +44,7 @@ class Server:
         return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
     def run(self, application: ASGIApp) -> None:
-        """Serve until Ctrl-C or `stop`."""
+        """Serve until Ctrl-C or `close`."""
         config = uvicorn.Config(
             application,
             log_config=None,
@@ -71,7 +73,7 @@ class Server:
     def _listen(self, port: int) -> socket.socket:
         try:
             family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-            return socket.create_server((self.host or "?", port), family=family)
+            return socket.create_server((self.host, port), family=family)
         except (OSError, TypeError) as error:
             raise DriftmineError(
                 f"Cannot listen at {option('host', self.host)} and {option('port', port)}: "

@@ -49,8 +49,10 @@ export class Brush {
   }
 
   #holdAt(event) {
-    const chart = this.#chart, { periods } = chart;
-    const pixel = chart.pixelOf(event), here = chart.periodUnder(event);
+    const chart = this.#chart;
+    const { periods } = chart;
+    const pixel = chart.pixelOf(event);
+    const here = chart.periodUnder(event);
     for (const name of ["interval", "baseline"]) {
       const range = this.#ranges[name];
       const inside = (period) => overlap(range, period);
@@ -80,7 +82,8 @@ export class Brush {
   }
 
   #finish(hold, index) {
-    const ranges = this.#with(hold, index), changed = ranges[hold.name] !== this.#ranges[hold.name];
+    const ranges = this.#with(hold, index);
+    const changed = ranges[hold.name] !== this.#ranges[hold.name];
     this.#drag = this.#anchor = null;
     this.show(changed ? ranges : this.#ranges);
     if (changed) this.#choose(hold.name, ranges[hold.name], hold.afresh);

@@ -3,7 +3,10 @@
 import { html, svg } from "./dom.js";
 import { brief, rangeText } from "./words.js";
 
-const LEFT = 42, TOP = 8, AXIS = 22, WINDOWS = 10; // pixels
+const LEFT = 42; // pixels
+const TOP = 8;
+const AXIS = 22;
+const WINDOWS = 10;
 const TICK_ROOM = 76;
 const STRIDES = [1, 2, 3, 4, 6, 12, 24, 48];
 const MOVES = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -1e9, End: 1e9 };
@@ -98,14 +101,16 @@ export class Chart {
     const floor = this.element.clientHeight - AXIS - (windows.length ? WINDOWS : 0);
     const highest = roundAbove(Math.max(...this.periods.flatMap(heights)) || 1);
     const y = (value) => floor - (value && Math.max(1, (value / highest) * (floor - TOP)));
-    const ranges = Object.entries(this.#ranges)
-      .filter(([, range]) => range && this.periods.some((period) => overlap(range, period)));
+    const ranges = Object.entries(this.#ranges).filter(
+      ([, range]) => range && this.periods.some((period) => overlap(range, period)),
+    );
     this.#picture.replaceChildren(
       ...[0, highest / 2, highest].flatMap((value) => this.#gridLine(value, y(value))),
       ...ranges.map(([name, range]) => this.#box(range, 0, floor, `range ${name}`)),
       ...this.periods.flatMap((period, index) => {
-        const [name] = ranges.find(([, range]) => overlap(range, period))
-          ?? [ranges.length ? "outside" : "interval"];
+        const [name] = ranges.find(([, range]) => overlap(range, period)) ?? [
+          ranges.length ? "outside" : "interval",
+        ];
         const kind = `column ${name}`;
         const [low, high = low] = heights(period);
         const bound = high > low ? [this.#box(period, y(high), y(low), `${kind} bound`, 1)] : [];
@@ -114,13 +119,15 @@ export class Chart {
       ...(this.cursor === null ? [] : [this.#box(this.periods[this.cursor], 0, floor, "cursor")]),
       ...ranges.flatMap(([name, range]) => this.#edges(range, floor, name)),
       ...windows.map((one) =>
-        this.#box(one, floor + 4, floor + WINDOWS, one.held ? "window held" : "window", 1)),
+        this.#box(one, floor + 4, floor + WINDOWS, one.held ? "window held" : "window", 1),
+      ),
       ...this.#axis(),
     );
   }
 
   #box({ start, end }, top, bottom, kind, gap = 0) {
-    const x = this.x(start.at), room = this.x(end.at) - x;
+    const x = this.x(start.at);
+    const room = this.x(end.at) - x;
     const width = room - gap * Math.min(2, room / 4);
     return svg("rect", { x, y: top, width, height: bottom - top, class: kind });
   }
@@ -128,23 +135,39 @@ export class Chart {
   #edges({ start, end }, floor, name) {
     const edge = (x) => svg("path", { d: `M${x} 0V${floor}`, class: `edge ${name}` });
     const grip = (x) =>
-      svg("rect", { x: x - 3, y: floor / 2 - 11, width: 6, height: 22, rx: 3, class: `grip ${name}` });
+      svg("rect", {
+        x: x - 3,
+        y: floor / 2 - 11,
+        width: 6,
+        height: 22,
+        rx: 3,
+        class: `grip ${name}`,
+      });
     return [this.x(start.at), this.x(end.at)].flatMap((x) => [edge(x), grip(x)]);
   }
 
   #gridLine(value, y) {
     return [
-      svg("path", { d: `M${LEFT} ${Math.round(y) + 0.5}H${this.element.clientWidth}`, class: "grid" }),
+      svg("path", {
+        d: `M${LEFT} ${Math.round(y) + 0.5}H${this.element.clientWidth}`,
+        class: "grid",
+      }),
       svg("text", { x: LEFT - 8, y: y + 4, "text-anchor": "end" }, this.#content.format(value)),
     ];
   }
 
   #axis() {
-    const { axis } = this.#content, { clientWidth: width, clientHeight: height } = this.element;
+    const { axis } = this.#content;
+    const { clientWidth: width, clientHeight: height } = this.element;
     const stride = STRIDES.find((one) => (axis.length / one) * TICK_ROOM <= width - LEFT) ?? 48;
-    const major = Math.max(0, axis.findIndex((tick) => tick.major));
+    const major = Math.max(
+      0,
+      axis.findIndex((tick) => tick.major),
+    );
     return axis
       .filter((tick, i) => (i - major) % stride === 0 && this.x(tick.at) < width - 24)
-      .map(({ at, text }) => svg("text", { x: this.x(at), y: height - 5, "text-anchor": "middle" }, text));
+      .map(({ at, text }) =>
+        svg("text", { x: this.x(at), y: height - 5, "text-anchor": "middle" }, text),
+      );
   }
 }

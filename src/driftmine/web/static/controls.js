@@ -18,7 +18,11 @@ function consequences(name, value) {
 document.addEventListener("submit", (event) => event.preventDefault());
 
 document.addEventListener("change", ({ target: control }) => {
-  const { name, dataset: { adds } } = control, value = control.value.trim();
+  const {
+    name,
+    dataset: { adds },
+  } = control;
+  const value = control.value.trim();
   if (adds && value) {
     change({ [adds]: [...new Set([...getAll(adds), value])] });
     control.value = "";
@@ -42,7 +46,9 @@ function filterChip(name, label) {
   return html(
     "button",
     { type: "button", class: "chip", title: "Remove this filter", click },
-    html("span", { class: "joint" }, `${FILTERS[name]} `), html("bdi", {}, label), " ×",
+    html("span", { class: "joint" }, `${FILTERS[name]} `),
+    html("bdi", {}, label),
+    " ×",
   );
 }
 

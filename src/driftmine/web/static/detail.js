@@ -17,7 +17,8 @@ export function showPattern(steps) {
 }
 
 export function showTrend(answer, unit) {
-  const { periods, every, length } = answer, shares = get("scale") === "share";
+  const { periods, every, length } = answer;
+  const shares = get("scale") === "share";
   const height = (count, period) =>
     shares ? count / Math.max(period.total, 1) : perPeriod(count, period, length);
   const per = periods.length ? ` per ${periodText(every)}` : "";
@@ -38,16 +39,27 @@ export function showExamples({ columns, rows, total, rolled }) {
   const where = rolled ? "that are not rolled up" : "in the interval";
   const some = rows.length < total ? `The newest ${rows.length} of ` : "";
   byId("examples-summary").textContent = total ? `${some}${whole(total)} ${where}` : "";
-  const line = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  const none = rolled ? "Rolled-up windows keep their counts, but not their baskets."
+  const line = (tag, cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell) => html(tag, {}, cell)),
+    );
+  const none = rolled
+    ? "Rolled-up windows keep their counts, but not their baskets."
     : "It does not occur in the interval.";
   byId("examples").replaceChildren(
     total
       ? html(
-        "table", {},
-        html("thead", {}, line("th", columns.map(capitalised))),
-        html("tbody", {}, rows.map((cells) => line("td", cells))),
-      )
+          "table",
+          {},
+          html("thead", {}, line("th", columns.map(capitalised))),
+          html(
+            "tbody",
+            {},
+            rows.map((cells) => line("td", cells)),
+          ),
+        )
       : html("p", { class: "empty" }, none),
   );
 }

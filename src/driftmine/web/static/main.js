@@ -16,13 +16,16 @@ let source = null;
 let chosenRow = null;
 const asked = new Map(); // for each question, its last options and the promise of their answer
 
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
 /** As `ask`, but a question is not put again while its options and the data stay the same. */
 async function answerTo(question, options, panel) {
-  const key = JSON.stringify([options, source.revision]), last = asked.get(question);
-  const entry = last?.key === key ? last : { key, promise: ask(question, options) };
+  const last = asked.get(question);
+  const isNew = !same(last?.options, options);
+  const entry =
+    isNew || last.source !== source ? { options, source, promise: ask(question, options) } : last;
   asked.set(question, entry);
-  if (panel && last?.options !== JSON.stringify(options)) byId(panel).ariaBusy = true;
-  entry.options = JSON.stringify(options);
+  if (panel && isNew) byId(panel).ariaBusy = true; // following a store dims nothing
   const answer = await entry.promise;
   if (asked.get(question) !== entry) return null;
   if (panel) byId(panel).ariaBusy = null;
@@ -39,11 +42,14 @@ function dropAnswer(question, panel) {
 /** What totals count. */
 function unit() {
   const measure = state.get("view") === "rules" ? "head" : state.get("measure");
-  return source.events ? { windows: "window", keys: "key" }[measure] ?? "step" : "basket";
+  return source.events ? ({ windows: "window", keys: "key" }[measure] ?? "step") : "basket";
 }
 
 async function refresh() {
   showControls(source.events);
+  if (!same(asked.get("table")?.options, state.tableOptions(source.events))) {
+    dropAnswer("table", "results"); // or the next questions would wait for its search
+  }
   const [timeline, selection] = await Promise.all([
     answerTo("timeline", state.zoomOptions(), "when"),
     answerTo("selection", state.selectionOptions(source.events)),
@@ -72,12 +78,16 @@ function obstacleIn({ error, interval, baseline }, timeline) {
   if (error) return ["No answer", "See the message under the timeline."];
   if (timeline.whole?.total === 0) return ["No data yet", "Patterns appear here as data arrives."];
   if (state.get("view") !== "changes") {
-    return !interval.total && ["Nothing happened in this interval", "Choose another on the timeline."];
+    return (
+      !interval.total && ["Nothing happened in this interval", "Choose another on the timeline."]
+    );
   }
   if (!baseline || !state.hasAny(state.INTERVAL)) {
     return ["What changed, and when?", "Drag over an interval to compare it with all before it."];
   }
-  return !baseline.total && ["The baseline is empty", "Drag over a second interval to compare with."];
+  return (
+    !baseline.total && ["The baseline is empty", "Drag over a second interval to compare with."]
+  );
 }
 
 async function refreshTable(selection) {
@@ -89,7 +99,10 @@ async function refreshTable(selection) {
   if (answer.error) return showNoRows("No answer", "Change the choices above.");
   if (!answer.rows.length) {
     return view === "changes"
-      ? showNoRows("No significant change", "The interval is within the baseline's usual variation.")
+      ? showNoRows(
+          "No significant change",
+          "The interval is within the baseline's usual variation.",
+        )
       : showNoRows(`No ${view} here`, "Try a lower threshold, fewer filters or a longer interval.");
   }
   showTable(answer, footer(answer), (row) => {
@@ -103,7 +116,8 @@ async function refreshTable(selection) {
 function footer({ rows, more }) {
   if (more) return `The first ${rows.length} rows. The CSV has them all.`;
   if (state.get("view") === "changes") return "Significant changes, the most important first.";
-  return Number(state.get("threshold")) ? amount(rows.length, "row")
+  return Number(state.get("threshold"))
+    ? amount(rows.length, "row")
     : "A first look at the most informative. Set a threshold to list them all.";
 }
 
@@ -120,11 +134,15 @@ async function choose(row) {
   markRow(row);
   const steps = source.events ? stepsOf(row) : [stepsOf(row).flat()];
   showPattern(steps);
-  const answer = await answerTo("pattern", {
-    ...state.selectionOptions(source.events),
-    ...state.zoomOptions(),
-    steps: steps.map((step) => step.map(state.plainLabel)),
-  }, "detail");
+  const answer = await answerTo(
+    "pattern",
+    {
+      ...state.selectionOptions(source.events),
+      ...state.zoomOptions(),
+      steps: steps.map((step) => step.map(state.plainLabel)),
+    },
+    "detail",
+  );
   if (!answer) return;
   showNotes("pattern-notes", [], answer.error);
   byId("pattern").classList.toggle("failed", Boolean(answer.error));
@@ -148,12 +166,12 @@ async function download() {
 /** Look for new data in a store, and for a server that has gone or come back. */
 async function follow() {
   if (!source || !(document.hidden || isBusy() || isDragging())) {
-    const now = await ask("source"), wasLost = byId("live").className === "lost";
+    const now = await ask("source");
+    const wasLost = byId("live").className === "lost";
     const text = now.error ?? (now.revision === null ? "" : "Following the store");
     if (byId("live").textContent !== text) byId("live").textContent = text;
     Object.assign(byId("live"), { hidden: !text, className: now.error ? "lost" : "" });
-    if (wasLost) asked.clear();
-    if (!now.error && (wasLost || now.revision !== source?.revision)) {
+    if (!now.error && (wasLost || !same(now, source))) {
       source = now;
       state.setDefaults(source.span);
       byId("name").textContent = source.name;

@@ -30,7 +30,11 @@ function changeNode(text, row) {
 }
 
 function meter(share, kind) {
-  return html("span", { class: `meter ${kind}` }, html("i", { style: { width: `${100 * share}%` } }));
+  return html(
+    "span",
+    { class: `meter ${kind}` },
+    html("i", { style: { width: `${100 * share}%` } }),
+  );
 }
 
 function cellNodes(name, text, row, metered, largest) {
@@ -59,7 +63,10 @@ export function markRow(chosen) {
   for (const line of byId("table").querySelectorAll("tr:has(button)")) {
     const isChosen = line.dataset.key === keyOf(chosen);
     line.classList.toggle("chosen", isChosen);
-    Object.assign(line.querySelector("button"), { tabIndex: isChosen ? 0 : -1, ariaPressed: isChosen });
+    Object.assign(line.querySelector("button"), {
+      tabIndex: isChosen ? 0 : -1,
+      ariaPressed: isChosen,
+    });
   }
 }
 
@@ -75,28 +82,46 @@ export function showEmpty(title, advice) {
 
 export function showTable({ sides, columns, rows }, footer, choose) {
   const metered = columns.includes("confidence") ? ["confidence"] : ["support", "baseline_support"];
-  const shares = rows.filter((row) => stepsOf(row).length)
+  const shares = rows
+    .filter((row) => stepsOf(row).length)
     .flatMap((row) => metered.map((name) => row[name] ?? 0));
   const largest = columns.includes("confidence") ? 1 : Math.max(...shares) || 1;
-  const line = (row) => html(
-    "tr",
-    { "data-key": keyOf(row), click: () => stepsOf(row).length && choose(row) },
-    row.sides.map((steps, i) => sideCell(steps, i === 0)),
-    columns.map((name, i) =>
-      html("td", { class: `number ${name}` }, cellNodes(name, row.cells[i], row, metered, largest))),
-  );
+  const line = (row) =>
+    html(
+      "tr",
+      { "data-key": keyOf(row), click: () => stepsOf(row).length && choose(row) },
+      row.sides.map((steps, i) => sideCell(steps, i === 0)),
+      columns.map((name, i) =>
+        html(
+          "td",
+          { class: `number ${name}` },
+          cellNodes(name, row.cells[i], row, metered, largest),
+        ),
+      ),
+    );
   const heading = (name, kind) => html("th", { scope: "col", class: kind }, HEADINGS[name] ?? name);
   const focused = document.activeElement.closest("#table tr")?.dataset.key;
   const lines = rows.map(line);
-  byId("table").replaceChildren(html(
-    "table",
-    { class: columns.includes("confidence") ? "rules" : false },
-    html("thead", {}, html(
-      "tr", {},
-      sides.map((name) => heading(name, false)),
-      columns.map((name) => heading(name, `number ${name}`)),
-    )),
-    html("tbody", {}, lines),
-  ), html("p", { class: "footer" }, footer));
-  lines.find((one) => one.dataset.key === focused)?.querySelector("button")?.focus({ preventScroll: true });
+  byId("table").replaceChildren(
+    html(
+      "table",
+      { class: columns.includes("confidence") ? "rules" : false },
+      html(
+        "thead",
+        {},
+        html(
+          "tr",
+          {},
+          sides.map((name) => heading(name, false)),
+          columns.map((name) => heading(name, `number ${name}`)),
+        ),
+      ),
+      html("tbody", {}, lines),
+    ),
+    html("p", { class: "footer" }, footer),
+  );
+  lines
+    .find((one) => one.dataset.key === focused)
+    ?.querySelector("button")
+    ?.focus({ preventScroll: true });
 }

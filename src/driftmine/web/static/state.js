@@ -34,7 +34,9 @@ export function change(values) {
     if (value === (DEFAULTS[name] ?? "")) continue;
     for (const one of [value].flat()) choices.append(name, one);
   }
-  location.hash = choices.toString() || (location.hash && "all");
+  if (`${choices}` === `${address()}`) return;
+  history.pushState(null, "", `#${choices}`); // assigning an empty hash would scroll to the top
+  dispatchEvent(new Event("hashchange"));
 }
 
 function given(names, convert = String) {

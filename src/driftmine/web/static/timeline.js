@@ -6,6 +6,12 @@ import { byId } from "./dom.js";
 import { BASELINE, INTERVAL, ZOOM, change, cleared, get, hasAny } from "./state.js";
 import { amount, capitalised, momentText, periodText, rangeText, whole } from "./words.js";
 
+const HINTS = [
+  "Drag over an interval to see its patterns.",
+  "Drag over a second interval to compare.",
+  "Drag an interval or its edges to adjust it, or elsewhere to start again.",
+];
+
 const chart = new Chart(byId("timeline"));
 const brush = new Brush(chart, choose);
 
@@ -28,6 +34,7 @@ function choose(name, range, afresh) {
 function clear(others) {
   const view = get("view") === "changes" ? "patterns" : get("view");
   change({ ...cleared(INTERVAL, BASELINE), view, ...others });
+  byId("timeline").focus(); // the button that had the focus is about to be hidden
 }
 
 function zoomIn() {
@@ -40,7 +47,8 @@ byId("timeline").addEventListener("keydown", (event) => event.key === "Escape" &
 byId("zoom-in").addEventListener("click", zoomIn);
 byId("zoom-out").addEventListener("click", () => change(cleared(ZOOM)));
 byId("swap").addEventListener("click", () =>
-  change({ ...asInterval(chosen.baseline), ...asBaseline(chosen.interval) }));
+  change({ ...asInterval(chosen.baseline), ...asBaseline(chosen.interval) }),
+);
 
 export function showTimeline(answer, unit) {
   const { whole: all, zone, windows, periods, every, length } = answer;
@@ -74,9 +82,7 @@ export function showSelection({ interval, baseline }) {
   document.querySelectorAll("input.moment").forEach((input, i) => {
     input.placeholder = moments[i] && everything?.total ? momentText(moments[i]) : "";
   });
-  byId("hint").textContent = !chosen.interval ? "Drag over an interval to see its patterns."
-    : !chosen.baseline ? "Drag over a second interval to compare."
-    : "Drag an interval or its edges to adjust it, or elsewhere to start again.";
+  byId("hint").textContent = HINTS[chosen.interval ? 1 + Boolean(chosen.baseline) : 0];
   byId("clear").hidden = !hasAny([...INTERVAL, ...BASELINE]);
   byId("zoom-in").hidden = !chosen.interval;
   byId("zoom-out").hidden = !hasAny(ZOOM);

@@ -36,5 +36,8 @@ const joined = (parts, joint) =>
 /** A pattern's labels, with + within a step and → between steps. */
 export function patternNodes(steps) {
   const label = (text) => html("bdi", { class: "label" }, text);
-  return joined(steps.map((step) => joined(step.map(label), "+")), "→").flat();
+  return joined(
+    steps.map((step) => joined(step.map(label), "+")),
+    "→",
+  ).flat();
 }
