@@ -60,5 +60,14 @@ def nest(offsets: Ints, values: pl.Series) -> pl.Series:
 
 def unnest(lists: pl.Series) -> tuple[Ints, pl.Series]:
     """The offsets and values of a list column. A null list is an empty one."""
-    offsets = offsets_of(lists.list.len().fill_null(0).to_numpy())
-    return offsets, lists.explode(empty_as_null=False, keep_nulls=False)
+    array = lists.to_arrow(compat_level=pl.CompatLevel.newest())
+    offsets = np.frombuffer(array.buffers()[1], np.int64)[array.offset :][: len(array) + 1]
+    if lists.has_nulls():
+        offsets = offsets_of(np.diff(offsets) * lists.is_not_null().to_numpy())
+    return offsets - offsets[0], pl.Series(lists.name, array.flatten())
+
+
+def pick(values: pl.Series, places: NDArray[Any]) -> pl.Series:
+    """The values at places from 0 up. Far quicker than `gather`, for few places or for many."""
+    is_narrow = places.dtype == np.int32
+    return values[pl.Series(places.view(np.uint32) if is_narrow else places.astype(np.uint32))]

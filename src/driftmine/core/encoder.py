@@ -10,19 +10,20 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints, Masks
+from driftmine.core.arrays import Codes, Ints, Masks, pick
 from driftmine.core.jit import highest_bit, lean_kernel
 
 MISSING = -1  # the code of no label
 
+_SMALL = 1 << 17  # integers below this need no hashing
 _HASHED_AT_ONCE = 1 << 17
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
-_HALF = np.uint64(32)
 
 
 class _HashTable(NamedTuple):
-    """Open addressing, at most half full."""
+    """Open addressing, at most half full. Small integers have a slot each."""
 
+    small: Codes  # one more than the code of each integer below its length, or 0
     slots: Codes  # a code, or MISSING
     keys: Masks  # two words for each code
     firsts: Ints  # where each code first appeared in its piece
@@ -30,7 +31,12 @@ class _HashTable(NamedTuple):
     @classmethod
     def empty(cls, codes: int) -> "_HashTable":
         slots = np.full(2 * codes, MISSING, np.int32)
-        return cls(slots, np.empty(2 * codes, np.uint64), np.empty(codes, np.int64))
+        return cls(
+            np.zeros(_SMALL, np.int32),
+            slots,
+            np.empty(2 * codes, np.uint64),
+            np.empty(codes, np.int64),
+        )
 
 
 class _Piece(NamedTuple):
@@ -50,7 +56,7 @@ class Encoder:
     """A growing dictionary of values of one type."""
 
     def __init__(self) -> None:
-        self._table = _HashTable.empty(512)
+        self._table = _HashTable.empty(1024)
         self._labels: list[pl.Series] = []
         self._size = 0
 
@@ -90,7 +96,7 @@ class Encoder:
             self._table.firsts[: self._size] = full.firsts
             place, self._size = _insert(self._table, self._size, piece, place, adding)
         if self._size > known or not self._labels:
-            self._labels.append(values.gather(pl.Series(self._table.firsts[known : self._size])))
+            self._labels.append(pick(values, self._table.firsts[known : self._size]))
         while len(self._labels) > 1 and len(self._labels[-2]) <= 2 * len(self._labels[-1]):
             self._labels[-2:] = [pl.concat(self._labels[-2:], rechunk=True)]  # keeps them few
 
@@ -100,26 +106,29 @@ def _insert(
     table: _HashTable, size: int, piece: _Piece, start: int, adding: bool
 ) -> tuple[int, int]:
     """Code a piece from `start` until the table is full. Returns where it got to, and the size."""
-    slots, keys, firsts = table
+    small, slots, keys, firsts = table
     one, other, codes = piece
-    bits, last = np.uint64(highest_bit(len(slots))), np.uint64(len(slots) - 1)
+    shift, last = np.uint64(64 - highest_bit(len(slots))), np.uint64(len(slots) - 1)
+    slot = np.uint64(0)
     for place in range(max(start, 0), len(codes)):
         key = one[place]
-        slot = (key + ((key >> bits) * _SPREAD >> _HALF)) & last  # small integers stay in order
-        while True:
+        is_small = key < np.uint64(len(small))
+        if is_small:
+            code = small[key] - 1
+        else:
+            slot = (key ^ key >> np.uint64(32)) * _SPREAD >> shift
             code = slots[slot]
-            if code < 0 and not adding:
-                codes[place] = MISSING
-                break
-            if code < 0:
-                if size == len(firsts):
-                    return place, size
-                slots[slot] = codes[place] = size
-                keys[2 * size], keys[2 * size + 1], firsts[size] = key, other[place], place
-                size += 1
-                break
-            if keys[np.uint64(2 * code)] == key and keys[np.uint64(2 * code + 1)] == other[place]:
-                codes[place] = code
-                break
-            slot = (slot + (key * _SPREAD >> _HALF | np.uint64(1))) & last
+            while code >= 0 and (keys[2 * code] != key or keys[2 * code + 1] != other[place]):
+                slot = (slot + np.uint64(1)) & last
+                code = slots[slot]
+        if code < 0 and adding:
+            if size == len(firsts):
+                return place, size
+            code, size = size, size + 1
+            keys[2 * code], keys[2 * code + 1], firsts[code] = key, other[place], place
+            if is_small:
+                small[key] = size
+            else:
+                slots[slot] = code
+        codes[place] = code
     return len(codes), size

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Flags, Ints, nest, offsets_of, take_rows, unnest
+from driftmine.core.arrays import Codes, Flags, Ints, nest, offsets_of, pick, take_rows, unnest
 from driftmine.core.errors import DriftmineError, quote
 from driftmine.core.labels import MISSING, encode, from_values
 
@@ -43,7 +43,7 @@ class Patterns:
 
     def column(self) -> pl.Series:
         """As `items`, a list of labels, or as `episode`, a list of steps."""
-        values = self.labels.gather(pl.Series(self.codes.view(np.uint32)))
+        values = pick(self.labels, self.codes)
         if self.opens is None:
             return nest(self.offsets, values.alias("items"))
         step_offsets = np.append(np.flatnonzero(self.opens), len(values))

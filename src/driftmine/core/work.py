@@ -4,10 +4,12 @@ The threads of one job share an array of signals. Each takes tasks with `claim` 
 left, and returns soon after `signals[STOP]` is set.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -22,8 +24,23 @@ Reporter = Callable[[str, float, float | None], None]
 
 STOP, CLAIMED, THRESHOLD = 0, 8, 16  # a cache line each
 
+_MOST_THREADS = 4096
+
 _reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    """Threads that are kept between jobs: starting them takes as long as a small query.
+
+    It starts another whenever none is idle, so a job may wait for jobs of its own.
+    """
+    return ThreadPoolExecutor(_MOST_THREADS, "driftmine")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.cache_clear)
 
 
 def new_signals() -> Ints:
@@ -45,7 +62,7 @@ def stopped(signals: Ints) -> bool:
 
 def thread_count(asked: int | None = None) -> int:
     """As asked, or as many as Polars uses, which minds container limits."""
-    return asked or pl.thread_pool_size()
+    return min(asked or pl.thread_pool_size(), 256)
 
 
 def run(
@@ -53,9 +70,8 @@ def run(
 ) -> list[Result]:
     """Call `worker` on each thread. The calling thread only waits, so it can be interrupted."""
     threads = max(1, min(threads, tasks))
-    pool = ThreadPoolExecutor(threads, "driftmine")
     try:
-        futures = [pool.submit(worker) for _ in range(threads)]
+        futures = [pool().submit(worker) for _ in range(threads)]
         while True:
             done, pending = wait(futures, 0.1, FIRST_EXCEPTION)
             for future in done:
@@ -66,8 +82,6 @@ def run(
     except BaseException:
         signals[STOP] = 1
         raise
-    finally:
-        pool.shutdown(wait=False)
 
 
 def progress(doing: str, done: float, total: float | None) -> None:

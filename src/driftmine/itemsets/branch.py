@@ -154,8 +154,8 @@ def _room_below_bits(level: Level) -> int:
 
 
 def room_below_lists(rows: int, cells: int, slots: int) -> int:
-    """Words for offsets, weights and cells, and then the most that `bits_pay` would allow."""
-    return 2 * rows + 5 * cells // 2 + 4 * slots + 512
+    """Words for offsets, weights and cells, and then for occurrences or for bits with spare sets."""
+    return 5 * rows // 2 + 4 * cells // 3 + 4 * slots + 512
 
 
 _room_below_lists = inline(room_below_lists)

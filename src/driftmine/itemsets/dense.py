@@ -17,11 +17,11 @@ WEIGHT_CLASSES = 128  # the 64 powers of two, and their negatives
 def bits_pay(rows: int, cells: int, items: int, words: int) -> bool:
     """Whether meeting every pair of items is cheaper by bits than by lists.
 
-    Also promises that the bits, with a word of weights, fit in `cells + 2 * items + 128` words.
+    Also promises that the bits, with a word of weights, fit in `cells / 2 + 2 * items + 128` words.
     """
     by_bits = 0.25 * items * items * (words + 8)
     by_lists = cells * (10 + 3 * cells / max(rows, 1))
-    return by_bits <= by_lists and (items + 1) * words <= cells + 2 * items + 128
+    return by_bits <= by_lists and (items + 1) * words <= cells // 2 + 2 * items + 128
 
 
 @helper

@@ -12,6 +12,7 @@ from driftmine.itemsets.sorting import sort_distinct, sort_rows
 
 MANY = 2**40  # sizes stop growing here, which is past any answer that fits in memory
 
+_SKIPPED = -1  # a length that another task lists
 _LAST = np.int32(2**31 - 1)
 
 
@@ -29,7 +30,8 @@ class Families(NamedTuple):
     @classmethod
     def empty(cls, families: int, cells: int) -> "Families":
         """Room for that many."""
-        offsets, required, count = (np.zeros(families + end, np.int64) for end in (1, 0, 0))
+        offsets, required, count = (np.empty(families + end, np.int64) for end in (1, 0, 0))
+        offsets[0] = 0
         return cls(offsets, np.empty(cells, np.int32), required, count)
 
     @classmethod
@@ -78,6 +80,8 @@ class Runs(NamedTuple):
     starts: Ints  # of each run, in `order`
     first_row: Ints  # and in the output
     first_cell: Ints
+    tasks: Ints  # a run each. A large run is several tasks, among which its lengths are dealt out
+    shares: Ints  # how many tasks each run is
 
 
 @inline
@@ -138,14 +142,15 @@ def expand(
     ends = np.empty(ranks + 2, np.int64)  # how far each length's matrix is filled
     spare = np.empty(3 * ranks + 4, np.int32)
     while True:
-        run = claim(signals)
-        if run >= len(runs.starts) - 1:
+        task = claim(signals)
+        if task >= len(runs.tasks):
             return
+        run = runs.tasks[task]
         members = runs.order[runs.starts[run] : runs.starts[run + 1]]
         longest = _count_lengths(families, members, bounds, rows)
         cell = runs.first_cell[run]
         for length in range(longest + 1):
-            ends[length] = cell
+            ends[length] = cell if (task + length) % runs.shares[run] == 0 else _SKIPPED
             cell += length * rows[length]
         for family in members:
             _write_family(families, family, rank, bounds, spare, ends, into.codes)
@@ -153,11 +158,12 @@ def expand(
         for length in range(1, longest + 1):
             height, rows[length] = rows[length], 0
             start = ends[length] - length * height
-            if height > 1 and len(members) > 1:
-                sort_rows(into.codes[start : ends[length]], length, ranks)
-            for place in range(height):
-                into.offsets[row + place + 1] = start + (place + 1) * length
-                into.count[row + place] = families.count[members[0]]
+            if ends[length] != _SKIPPED:
+                if height > 1 and len(members) > 1:
+                    sort_rows(into.codes[start : ends[length]], length, ranks)
+                for place in range(height):
+                    into.offsets[row + place + 1] = start + (place + 1) * length
+                    into.count[row + place] = families.count[members[0]]
             row += height
 
 
@@ -190,12 +196,13 @@ def _write_family(
     required, optional, shortest, end = _lengths(families, family, bounds)
     codes = families.codes[families.offsets[family] : families.offsets[family + 1]]
     fixed, free, choice = spare, spare[required + 1 :], spare[len(codes) + 2 :]
+    if not optional and (shortest >= end or ends[required] == _SKIPPED):
+        return
     for place in range(len(codes)):
         choice[place] = rank[np.uint32(codes[place])]
     if not optional:
-        if shortest < end:
-            sort_distinct(choice[:required], out[ends[required] :])
-            ends[required] += required
+        sort_distinct(choice[:required], out[ends[required] :])
+        ends[required] += required
         return
     sort_distinct(choice[:required], fixed)
     sort_distinct(choice[required : len(codes)], free)
@@ -206,7 +213,9 @@ def _write_family(
         for place in range(chosen):
             choice[place] = place
         choice[chosen] = optional
-        while left:
+        if ends[length] == _SKIPPED:
+            left -= min(left, binomial(optional, chosen))
+        while left and ends[length] != _SKIPPED:
             left -= 1
             itemset = out[ends[length] : ends[length] + length]
             ends[length] += length

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from driftmine.core import work
-from driftmine.core.arrays import Ints, offsets_of, plain, stable_order
+from driftmine.core.arrays import Ints, offsets_of, pick, stable_order
 from driftmine.itemsets.families import MANY, Bounds, Families, Runs, expand, mark, measure
 
 _THREADED_CELLS = 50_000
@@ -41,23 +41,25 @@ def listed(
     seen = np.zeros(len(labels), np.bool_)
     mark(families.codes, seen)
     used = np.flatnonzero(seen)
-    used = used[labels.gather(used).arg_sort().to_numpy()]
+    used = used[pick(labels, used).arg_sort().to_numpy()]
     rank = np.empty(len(labels), np.int32)
     rank[used] = np.arange(len(used))
 
     order = _by_falling(families.count)
     starts = np.append(np.flatnonzero(np.diff(families.count[order], prepend=-MANY)), len(order))
     first_row, first_cell = (offsets_of(size[order])[starts] for size in sizes(families, bounds))
-    runs = Runs(plain(order, np.int64), plain(starts, np.int64), first_row, first_cell)
+    shares = np.where(np.diff(first_cell) * 4 * threads > first_cell[-1], 2 * threads - 1, 1)
+    tasks = np.repeat(np.arange(len(shares)), shares)[::-1].copy()  # low counts are the most
+    runs = Runs(order, starts, first_row, first_cell, tasks, shares)
     into, signals = Families.empty(first_row[-1], first_cell[-1]), work.new_signals()
 
     def worker() -> None:
         expand(families, rank, len(used), bounds, runs, into, signals)
 
-    if first_cell[-1] < _THREADED_CELLS:
+    if threads == 1 or first_cell[-1] < _THREADED_CELLS:
         worker()
     else:
-        work.run(worker, signals, threads, len(starts) - 1, "Sorting")
+        work.run(worker, signals, threads, len(tasks), "Sorting")
     return into, used
 
 

@@ -18,7 +18,7 @@ from driftmine.itemsets.sparse import Table, holding
 from driftmine.itemsets.stack import CLOSED, LEVEL, PROGRESS, Goal, Level, Path, Scratch, Stack
 
 _SLICE = 5_000_000  # steps between two looks at the signals: some milliseconds
-_FIRST_SLICE = 200_000  # a search that ends within this many steps starts no thread
+_FIRST_SLICE = 50_000  # a search that ends within this many steps starts no thread
 _BUFFER = 1 << 14  # families that a thread holds before it hands them over
 _HELD_CELLS = 1 << 19  # with `top`, finds are cut down to the best from this many items on
 

@@ -45,7 +45,7 @@ def sort_rows(matrix: Codes, width: int, limit: int) -> None:
     height = len(matrix) // width
     value_bits, row_bits = highest_bit(limit) + 1, highest_bit(height) + 1
     at_once = (63 - row_bits) // value_bits
-    keys, spare = np.empty(height, np.int64), np.empty(height + 2048, np.int64)
+    keys, spare = np.empty(height, np.int64), np.empty(2 * height, np.int64)
     copy = np.empty(len(matrix), np.int32)
     for end in range(width, 0, -at_once):
         start = max(0, end - at_once)

@@ -26,8 +26,8 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, weights: Ints) -> "Table":
         """Weighted rows under one of their weights."""
-        equal = bool((weights == 1).all())
-        return cls(rows.offsets, rows.codes.view(np.uint32), weights[:0] if equal else weights)
+        kept = np.empty(0, np.int64) if (weights == 1).all() else weights
+        return cls(rows.offsets, rows.codes.view(np.uint32), kept)
 
     def room(self) -> "Table":
         """Unwritten arrays that any projection of this table fits in."""
@@ -66,6 +66,10 @@ def _visit(table: Table, chosen: Cells, place: int) -> tuple[np.uint64, np.uint6
 @helper
 def tally(table: Table, chosen: Cells, tallies: Ints) -> int:
     """Add each chosen row's weight to the tallies of its items. Returns the cells read."""
+    if len(chosen) + 1 == len(table.offsets) and not len(table.weights):  # no row needs a look
+        for place in range(table.offsets[len(chosen)]):
+            tallies[table.items[place]] += 1
+        return int(table.offsets[len(chosen)])
     cells = 0
     for place in range(len(chosen)):
         cell, end = _visit(table, chosen, place)

@@ -76,7 +76,7 @@ class Stack(NamedTuple):
         slots, words = level["slot_top"], level["top"]
         grown = Stack.empty(
             max(2 * (slots + level["slots"] + 1), len(self.items)),
-            max(2 * words + level["room"] * 3 // 2, len(self.bits)),
+            max(2 * words + level["room"] + (level["room"] // 2 if words else 0), len(self.bits)),
             len(self.weights) > 0,
         )
         grown.items[:slots] = self.items[:slots]

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes
+from driftmine.core.arrays import Codes, Ints, pick, take_rows
 from driftmine.core.clock import Interval
 from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError, option, warn
@@ -57,7 +57,7 @@ class BasketView:
         except TooLarge:
             raise query.too_many_patterns() from None
         found, used = listing.listed(families, self.labels, bounds, threads)
-        patterns = Patterns(found.offsets, found.codes, self.labels.gather(used))
+        patterns = Patterns(found.offsets, found.codes, pick(self.labels, used))
         if self.exact:
             return Counted(patterns, found.count, found.count, self.baskets)
         if query.top and len(patterns) < query.top and not query.has_threshold:
@@ -66,16 +66,18 @@ class BasketView:
                 f"and counts below {self.lowest_threshold} are within its error."
             )
         codes = used[found.codes].astype(np.int32)
-        low = sums(self.rows, self.rows.low, len(self.labels), found.offsets, codes, threads)
+        low = found.count + self._beyond_extra(found.offsets, codes, threads)
         counted = Counted(patterns, low, found.count + self.slack, self.baskets)
         return counted.take(np.argsort(-low, kind="stable"))
 
     def count(self, patterns: Patterns, query: Query) -> Counted:
         """Both counts of the given itemsets."""
         codes = lookup(self.labels, patterns.labels)[patterns.codes]
-        given = len(self.labels), patterns.offsets, codes, thread_count(query.threads)
-        low = sums(self.rows, self.rows.low, *given)
-        high = low if self.exact else sums(self.rows, self.rows.extra, *given) + self.slack
+        threads = thread_count(query.threads)
+        extra = sums(self.rows, self.rows.extra, len(self.labels), patterns.offsets, codes, threads)
+        if self.exact:
+            return Counted(patterns, extra, extra, self.baskets)
+        low, high = extra + self._beyond_extra(patterns.offsets, codes, threads), extra + self.slack
         return Counted(patterns, low, high, self.baskets)
 
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
@@ -97,6 +99,14 @@ class BasketView:
         """The lowest count that is above the error."""
         allowed = 0 if self.exact else math.floor(Fraction(str(self.error)) * self.baskets)
         return max(allowed, self.slack) + 1
+
+    def _beyond_extra(self, offsets: Ints, codes: Codes, threads: int) -> Ints:
+        """For each itemset, `low` less `extra`. Only rows that have been shrunk add to that."""
+        differing = np.flatnonzero(self.rows.low != self.rows.extra)
+        starts, places = take_rows(self.rows.offsets, differing)
+        weights = self.rows.low[differing] - self.rows.extra[differing]
+        rows = Rows(starts, self.rows.codes[places], weights, weights)
+        return sums(rows, weights, len(self.labels), offsets, codes, threads)
 
     def _threshold(self, query: Query) -> int:
         threshold, lowest = query.threshold(self.baskets), self.lowest_threshold
@@ -151,5 +161,6 @@ class BasketTimeline(HeldInFull[BasketData]):
     def view(self, interval: Interval, snap: bool = False) -> BasketView:
         """Any interval can be answered."""
         held = self.data.during(interval)
-        rows = Rows.raw(held.offsets, held.codes)
+        ones = np.broadcast_to(np.int64(1), len(held))  # takes no memory
+        rows = Rows(held.offsets, held.codes, ones, ones)
         return BasketView(interval, rows, held.labels, len(held), held=held)

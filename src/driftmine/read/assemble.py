@@ -1,6 +1,5 @@
 """Canonical rows as baskets or events."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.core.jit import kernel
 from driftmine.core.labels import MISSING, encode
+from driftmine.core.work import pool
 from driftmine.read.cells import PADDING, cleaned, ordinary, run_starts
 from driftmine.read.lists import without_repeats
 from driftmine.read.options import Reading
@@ -34,9 +34,8 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
     frame, clock = rows.frame, rows.clock
     keys = arrival = None
     if reading.basket or reading.groups_by_time:
-        with ThreadPoolExecutor(1, "driftmine") as pool:
-            encoding = pool.submit(_encoded, frame[LABEL]) if len(frame) > _MANY else None
-            baskets, first_rows, times = grouping(frame, clock, reading)
+        encoding = pool().submit(_encoded, frame[LABEL]) if len(frame) > _MANY else None
+        baskets, first_rows, times = grouping(frame, clock, reading)
         offsets, codes, labels = encoding.result() if encoding else _encoded(frame[LABEL])
         order = np.lexsort((first_rows, times))
         places = np.empty(len(order), np.int32)
