@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import driftmine as dm
-from driftmine.cli import demo, explore, insight, messages, mining, stores
+from driftmine.cli import demo, explore, insight, messages, mining, stores, watch
 from driftmine.cli.groups import with_groups
 from driftmine.cli.options import flag
 
@@ -21,7 +21,7 @@ COMMANDS: dict[str, list[Any]] = {
         insight.occurrences,
         explore.explore,
     ],
-    "Keep up with a stream": [stores.ingest, stores.info],
+    "Keep up with a stream": [watch.watch, stores.ingest, stores.info],
     "Learn": [demo.demo],
 }
 

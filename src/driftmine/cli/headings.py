@@ -12,10 +12,14 @@ def heading(title: str, data: "Queries", **options: Any) -> str:
     from driftmine.models.queries import BasketQueries
 
     start, end, total, exact = data.overview(**options)
-    unit = {"windows": "window", "keys": "key"}.get(options.get("measure", ""), "step")
-    unit = "basket" if isinstance(data, BasketQueries) else unit
+    unit = unit_of(options.get("measure"), events=not isinstance(data, BasketQueries))
     quality = "exact counts" if exact else "true counts lie between count and count max"
     return f"{title} in {amount(total, unit)}, {interval_text(start, end)}; {quality}"
+
+
+def unit_of(measure: str | None, *, events: bool) -> str:
+    """What a total counts."""
+    return {"windows": "window", "keys": "key"}.get(measure or "", "step") if events else "basket"
 
 
 def amount(count: int, unit: str) -> str:

@@ -60,6 +60,11 @@ class Duration(NamedTuple):
         years, months = divmod(self.months, 12)
         return min(LAST_TICK, self.ticks + (366 * years + 31 * months) * DAY)
 
+    @property
+    def shortest(self) -> int:
+        """At most the fewest ticks that it can last."""
+        return self.ticks + 28 * self.months * DAY
+
     def __str__(self) -> str:
         """As Polars spells it. Whole days and weeks follow the calendar there."""
         if self.months:

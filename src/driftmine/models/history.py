@@ -81,7 +81,7 @@ class BasketHistory(BasketQueries, Durable):
                 intake = _intake_of_source(before, source, reading)
             remembered = to_remember(reading) or before.reading
             self._current = HistoryTimeline(replace(intake.state, reading=remembered))
-        _report(before, intake)
+        report_intake(before, intake)
         return intake.update
 
     def merge(self, other: "BasketHistory") -> Self:
@@ -99,7 +99,7 @@ class BasketHistory(BasketQueries, Durable):
             intake.take_history(theirs)
             reading = before.reading or theirs.reading
             self._current = HistoryTimeline(replace(intake.state, reading=reading))
-        _report(before, intake)
+        report_intake(before, intake)
         return self
 
     def windows(self) -> pl.DataFrame:
@@ -169,7 +169,8 @@ def _intake_of_baskets(state: State, baskets: Baskets, options: Mapping[str, Any
     return intake
 
 
-def _report(before: State, intake: Intake) -> None:
+def report_intake(before: State, intake: Intake) -> None:
+    """Warn of what an update left out, and of a budget that it broke."""
     after, update = intake.state, intake.update
     if update.skipped:
         warn(f"Skipped {_baskets(update.skipped)} that the history had already taken in.")

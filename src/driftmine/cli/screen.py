@@ -1,0 +1,113 @@
+"""Where the reports of `watch` go: a table that is drawn again and again, or one after another."""
+
+import io
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from driftmine.cli.headings import amount, interval_text, unit_of
+from driftmine.cli.messages import as_flag
+from driftmine.cli.tables import print_table, table_of
+from driftmine.core.errors import warn
+from driftmine.core.work import reporting
+from driftmine.live.plan import Plan
+from driftmine.live.report import Report
+from driftmine.live.watcher import Audience
+
+_STATES = {"period": "", "preview": "so far", "idle": "the source is idle", "end": "ended"}
+_FRAME_LINES = 9  # of a screen that are not rows
+
+
+@contextmanager
+def audience(output: str | None, plan: Plan) -> Iterator[Audience]:
+    """A terminal gets a live table, and anything else JSON Lines, unless `output` says."""
+    title = "Episodes" if plan.is_of_events else "Itemsets"
+    unit = unit_of(plan.query.get("measure"), events=plan.is_of_events)
+    console = Console(highlight=False)
+    if output == "jsonl" or not (sys.stdout.isatty() and console.is_interactive):
+        is_table = output == "table" or (output is None and sys.stdout.isatty())
+        yield Printer(title, unit, tables=is_table)
+        return
+    waiting = Text("Waiting for the first rows.", "dim")
+    live = Live(waiting, console=console, auto_refresh=False, redirect_stderr=sys.stderr.isatty())
+    with live, reporting(lambda *_: None):  # a progress bar would tear the table
+        console.show_cursor()  # or a process that is killed would leave it hidden
+        yield Screen(live, title, unit)
+
+
+class Printer:
+    """Writes every report, and notices when nobody reads them any more."""
+
+    is_live = False
+
+    def __init__(self, title: str, unit: str, *, tables: bool) -> None:
+        self._title, self._unit, self._tables = title, unit, tables
+        self._has_left = False
+        self._errors = select.poll()
+        with suppress(io.UnsupportedOperation):
+            self._errors.register(sys.stdout, select.POLLERR)
+
+    def show(self, report: Report) -> None:
+        """Flushed at once, as a reader may be waiting."""
+        if report.problem:
+            warn(report.problem.template)
+        try:
+            if self._tables:
+                print_table(report.patterns, _heading(report, self._title, self._unit))
+                if len(report.changes):
+                    print_table(report.changes, "\nChanges against the interval before")
+                print()
+            else:
+                sys.stdout.buffer.write(report.json(as_flag).encode())
+            sys.stdout.flush()
+        except BrokenPipeError:
+            self._has_left = True
+
+    def has_left(self) -> bool:
+        """Even while there is nothing to write."""
+        return self._has_left or bool(self._errors.poll(0))
+
+
+class Screen:
+    """The newest report, cut to fit the terminal. Changes get up to half of it."""
+
+    is_live = True
+
+    def __init__(self, live: Live, title: str, unit: str) -> None:
+        self._live, self._title, self._unit = live, title, unit
+
+    def show(self, report: Report) -> None:
+        """In place of the last."""
+        width, height = self._live.console.size
+        room = max(height - _FRAME_LINES, 2)
+        changes = min(len(report.changes), max(room // 2, room - len(report.patterns)))
+        patterns = min(len(report.patterns), room - changes)
+        parts: list[RenderableType] = [Text(_heading(report, self._title, self._unit), "bold")]
+        parts.append(table_of(report.patterns, width, patterns) if patterns else "None to report.")
+        if changes:
+            parts.append(Text("\nChanges against the interval before", "bold yellow"))
+            parts.append(table_of(report.changes, width, changes))
+        elif report.problem:
+            parts.append(Text(report.problem.spelled(as_flag), "red"))
+        else:
+            parts.append(Text("\nNo changes against the interval before.", "dim"))
+        left_out = len(report.patterns) + len(report.changes) - patterns - changes
+        counts = {"more row": left_out, "bad row": report.bad_rows, "late row": report.late_rows}
+        parts.append(Text(", ".join(amount(n, what) for what, n in counts.items() if n), "dim"))
+        self._live.update(Group(*parts), refresh=True)
+
+    def has_left(self) -> bool:
+        """A terminal that closes ends the process itself."""
+        return False
+
+
+def _heading(report: Report, title: str, unit: str) -> str:
+    heading = f"{title} in {amount(report.total, unit)}"
+    if report.start is not None and report.end is not None:
+        heading += f", {interval_text(report.start, report.end)}"
+    return f"{heading}; {state}" if (state := _STATES[report.occasion]) else heading

@@ -1,0 +1,121 @@
+"""Chunks of lines as canonical rows, and what to say about the bad ones."""
+
+import io
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from driftmine.core.errors import DriftmineError, option, quote, warn
+from driftmine.live.source import Lines, Source
+from driftmine.read import BadRows, LineParser, Reading, RowReader, Rows, Table
+from driftmine.read.delimited import HEADER_WITHIN
+from driftmine.read.raw import EXAMPLES, find
+
+_TOP_BYTES = 2**14
+_QUIET = 60.0  # seconds between messages about bad rows, after the first few
+_SETTLED = ("day_first", "unit", "compact", "written")  # what the times so far have settled
+
+
+class Decoder:
+    """Reads a stream's lines, and can go on in the middle of a file from its `state`."""
+
+    def __init__(self, reading: Reading, source: Source, *, events: bool) -> None:
+        self._reading, self._source = replace(reading, skip_bad=True), source
+        self._reader = RowReader(self._reading, events=events, stream=True)
+        self._parser = self._new_parser()
+        self._top = b""  # the first lines that this parser saw
+        self._cut_short = False  # whether a quoted cell may be waiting for the next lines
+        self._first: Table | None = None
+        self.bad_rows = 0
+        self._described, self._quiet_until = 0, 0.0
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether some lines that were read have not become rows yet."""
+        return self._parser.is_holding
+
+    @property
+    def expects_more(self) -> bool:
+        """Whether the last lines ended inside a record whose rest is waiting."""
+        return self.is_holding and self._cut_short
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """A JSON value for `resume`."""
+        settled = {name: getattr(self._reader.times, name) for name in _SETTLED}
+        return {"top": self._top.decode("latin_1"), "line": self._parser.line, "times": settled}
+
+    def resume(self, state: Mapping[str, Any]) -> None:
+        """Learn the format and the header again."""
+        if top := state["top"].encode("latin_1"):
+            self._rows(self._parse(top, more=False), learning=True)
+        self._parser.line = state["line"]
+        vars(self._reader.times).update(state["times"])
+
+    def rows(self, lines: Lines) -> Rows:
+        """The good rows. The bad ones are counted."""
+        if lines.top and self._top and self._names_columns(lines.data):
+            self._parser, self._top = self._new_parser(), b""
+        self._parser.line = lines.first or self._parser.line
+        table = self._parse(lines.data, more=self._source.behind and self._source.is_text)
+        if lines.skipped:
+            self._parser.line = 1
+        rows = self._rows(table, learning=lines.skipped)
+        self._count(rows.bad, lines.origin)
+        return rows
+
+    def rest(self) -> list[Lines]:
+        """Empty lines that end the wait of those that are held, if no more are coming for them."""
+        source = self._source
+        is_over = self.is_holding if source.ended else self.expects_more and not source.behind
+        return [Lines(b"", source.name)] if is_over else []
+
+    def finish(self) -> None:
+        """Refuse a column that the whole input lacked."""
+        if self._first is not None:
+            self._reader.check_columns(self._first)
+
+    def _new_parser(self) -> LineParser:
+        return LineParser(self._reading, self._source.name, self._source.format)
+
+    def _parse(self, data: bytes, *, more: bool) -> Table:
+        if self._first is None or not self._top:
+            self._top = _top_of(self._top + data)
+        self._cut_short = more
+        return self._parser.parse(data, more=more)
+
+    def _rows(self, table: Table, *, learning: bool) -> Rows:
+        if learning:
+            table = replace(table, frame=table.frame.clear(), lines=range(0), bad=BadRows())
+        rows = self._reader.read(table)
+        if self._first is None and len(table.frame):
+            self._first = replace(table, frame=pl.DataFrame(), header=table.columns)
+            for name, asker in self._reader.unseen.items():
+                warn(f"{option(asker)} names {quote(name)}, which no record has had so far.")
+        return rows
+
+    def _names_columns(self, data: bytes) -> bool:
+        """Whether a new file can be read by itself. If not, the last one's header holds."""
+        with suppress(DriftmineError):
+            table = self._new_parser().parse(_top_of(data))
+            return table.sparse or all(find(n, table.columns) for n in self._reading.required)
+        return False
+
+    def _count(self, bad: BadRows, origin: str) -> None:
+        """Describe the first few, and after those one now and then."""
+        self.bad_rows += bad.count
+        for row in bad.first:
+            is_early = self._described < EXAMPLES
+            if is_early or time.monotonic() > self._quiet_until:
+                so_far = "a bad row." if is_early else f"{self.bad_rows:,} bad rows so far. Lately:"
+                warn(f"Skipped {so_far} {row._replace(origin=origin)}")
+                self._described += 1
+                self._quiet_until = time.monotonic() + _QUIET
+
+
+def _top_of(data: bytes) -> bytes:
+    return b"".join(io.BytesIO(data).readlines(_TOP_BYTES)[:HEADER_WITHIN])

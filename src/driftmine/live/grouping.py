@@ -1,0 +1,99 @@
+"""Baskets that are made of several rows, while more of their rows may still come."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from driftmine.core.arrays import plain
+from driftmine.core.clock import Clock, Duration
+from driftmine.core.data import BasketData
+from driftmine.read import LABEL, TIME, BadRows, Reading, Rows, baskets_of, grouping
+from driftmine.read.raw import stacked
+
+_MANY = 100_000  # rows
+_STRAGGLER = 100  # without times, a basket that stays open for so many lingers is closed
+
+
+class OpenBaskets:
+    """The rows of the baskets that are open.
+
+    A basket is closed once the stream is `linger` past its last row, its bucket's end, or the gap
+    after its last row. Without times, a row's time is its number, and baskets close in the order
+    in which they began, since that order gives them their positions.
+    """
+
+    def __init__(self, reading: Reading, clock: Clock, linger: Duration) -> None:
+        self._reading, self._clock = reading, clock
+        self._gap = clock.duration(reading.gap or 0, "gap", zero=True)
+        self.patience = linger.longest + self._gap.longest
+        self.numbered = 0  # rows, where they have no times
+        self._frames: list[pl.DataFrame] = []
+        self._height = self._kept = self._thinned = 0  # now, after closing, and after thinning
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether enough rows have come since the last `close` to pay for another."""
+        return self._height > 2 * self._kept + _MANY
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        """What `add` needs to make these baskets again."""
+        return stacked(self._frames) if self._frames else pl.DataFrame()
+
+    @cached_property
+    def baskets(self) -> BasketData | None:
+        """The open baskets as they stand."""
+        return self._assembled(self.rows)
+
+    def add(self, frame: pl.DataFrame) -> None:
+        """Take some canonical rows."""
+        if len(frame):
+            if TIME not in frame.columns:
+                numbers = pl.int_range(self.numbered, self.numbered + len(frame), eager=True)
+                frame = frame.with_columns(numbers.alias(TIME))
+            self.numbered = int(frame[TIME][-1]) + 1
+            self._hold([*self._frames, frame.select(sorted(frame.columns))])
+
+    def close(self, now: int | None) -> BasketData | None:
+        """Give up the baskets that are closed at this time of the stream; with `None`, all."""
+        frame = self.rows.rechunk()
+        if now is None or not len(frame):
+            self._hold([])
+            return self._assembled(frame)
+        baskets, first_rows, starts = grouping(frame, self._clock, self._reading)
+        times = plain(frame[TIME], np.int64)
+        if self._reading.bucket is None:
+            np.maximum.at(ends := starts.copy(), baskets, times)
+        else:
+            ends = self._clock.ceiling(starts, self._clock.duration(self._reading.bucket, "bucket"))
+        stays = ends >= (now if self._clock.timed else self.numbered) - self.patience
+        if not self._clock.timed:
+            order = np.lexsort((first_rows, starts))
+            stays &= ends - starts < _STRAGGLER * self.patience
+            stays[order] = np.logical_or.accumulate(stays[order])
+        is_open = pl.Series(stays[baskets])
+        kept = frame.filter(is_open)
+        if len(kept) > 2 * self._thinned + _MANY:
+            kept = self._thin(kept, pl.Series(baskets).filter(is_open))
+            self._thinned = len(kept)
+        self._hold([kept] if len(kept) else [])
+        self._kept = len(kept)
+        return self._assembled(frame.filter(~is_open))
+
+    def _thin(self, frame: pl.DataFrame, baskets: pl.Series) -> pl.DataFrame:
+        """Without the rows that add no item, and are not needed to bridge a gap or mark an end."""
+        time, basket = pl.col(TIME), pl.col("basket")
+        stretch = [basket, time // max(self._gap.shortest, 1)] if self._reading.gap else [basket]
+        row = pl.int_range(pl.len())
+        is_end = ((row == time.arg_min()) | (row == time.arg_max())).over(stretch)
+        is_new = pl.struct(basket, LABEL).is_first_distinct()
+        return frame.with_columns(basket=baskets).filter(is_new | is_end).drop("basket")
+
+    def _hold(self, frames: list[pl.DataFrame]) -> None:
+        self._frames, self._height = frames, sum(map(len, frames))
+        vars(self).pop("baskets", None)
+
+    def _assembled(self, frame: pl.DataFrame) -> BasketData | None:
+        rows = Rows(frame, self._clock, "ordered", BadRows())
+        return baskets_of(rows, self._reading) if len(frame) else None
