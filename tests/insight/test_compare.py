@@ -170,6 +170,12 @@ def test_a_history_finds_it_in_shrunk_windows_and_nothing_else():
         assert history.compare(**INTERVAL)["items"].to_list() == wanted
 
 
+def test_fids_finds_it_too(struck):
+    fids = dm.Fids(batch="15m", error=0.001)
+    fids.update(struck, fields=FIELDS, time="time")
+    assert fids.compare(**INTERVAL)["items"][0].to_list() == PLANTED
+
+
 @pytest.mark.parametrize("measure", ["total", "head", "minimal"])
 def test_a_new_chain_of_events(measure):
     before = generate.skewed_events(20_000, kinds=30)

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from driftmine.cli.groups import Group, given
 from driftmine.cli.headings import heading
-from driftmine.cli.options import Choosing, Count, Ends, Span, Text, Texts, When, flag, share
+from driftmine.cli.options import (
+    Choosing,
+    Count,
+    Ends,
+    Filters,
+    Span,
+    Text,
+    Texts,
+    When,
+    flag,
+    share,
+)
 from driftmine.cli.output import Output
 from driftmine.cli.reading import AnyReading
 from driftmine.cli.sources import Sources, open_either, rereadable
@@ -86,7 +97,7 @@ def compare(
     ] = None,
     span: Span,
     ends: Ends,
-    choosing: Choosing,
+    filters: Filters,
     output: Output,
 ) -> None:
     """What changed: the patterns that rose or fell significantly.
@@ -98,7 +109,7 @@ def compare(
       driftmine compare shop.db --from 2025-12-01 --baseline-from 2025-11-01
       driftmine compare requests.csv --fields host --where 'ms > 500' --baseline-where 'ms <= 500'
     """
-    options = given(when, baseline_when, span, ends, choosing)
+    options = given(when, baseline_when, span, ends, filters)
     read_twice = baseline_where and not baseline
     with rereadable(sources) if read_twice else nullcontext(sources) as sources:
         data = open_either(sources, reading, span)

@@ -75,10 +75,9 @@ class Threshold(QueryGroup):
 
 
 @dataclass(kw_only=True)
-class Choosing(Threshold):
-    """Which patterns to report."""
+class Filters(Threshold):
+    """Which patterns to consider."""
 
-    kind: Annotated[Text, flag(CHOOSING, "KIND", "all (the default), closed or maximal.")] = None
     min_len: Annotated[Count, flag(CHOOSING, "N", "At least this many items or events.")] = None
     max_len: Annotated[Count, flag(CHOOSING, "N", "At most this many items or events.")] = None
     containing: Annotated[
@@ -87,10 +86,17 @@ class Choosing(Threshold):
     excluding: Annotated[
         Texts, flag(CHOOSING, "LABEL", "Mine as if this never matched. Repeat for more.")
     ] = None
+    threads: Annotated[Count, flag(CHOOSING, "N", "Mine on N threads, not on every core.")] = None
+
+
+@dataclass(kw_only=True)
+class Choosing(Filters):
+    """Which patterns to report, and in what order."""
+
+    kind: Annotated[Text, flag(CHOOSING, "KIND", "all (the default), closed or maximal.")] = None
     sort: Annotated[
         Text, flag(CHOOSING, "ORDER", "count, or surprise: most above what the parts predict.")
     ] = None
-    threads: Annotated[Count, flag(CHOOSING, "N", "Mine on N threads, not on every core.")] = None
 
 
 @dataclass(kw_only=True)

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Floats, Ints
+from driftmine.core.arrays import Floats, Ints, stable_order
 from driftmine.core.clock import Clock
 from driftmine.core.patterns import Counted
 from driftmine.core.query import ITEMS_PER_PATTERN, MiningOptions, Query
@@ -94,11 +94,11 @@ def _split(view: View, query: Query, demands: Demands, found: Counted, top: int 
         if counts.sum() > limit or counts @ lengths > ITEMS_PER_PATTERN * limit:
             raise too_many_rules(query)
 
-    if top is None:
+    if top is None and splitter.most.sum() > query.max_patterns:
         check(splitter.fewest(), (ranking.roomy(query) if demands.min_lift else query).max_patterns)
     counts, wanted = np.zeros(len(found), np.int64), np.ones(len(found), np.bool_)
     parts: list[Splits] = []
-    for batch in splitter.batches():
+    for batch in shapes.batches(splitter.most * lengths):
         if parts and not wanted[batch[0]]:
             break
         for splits in splitter.levels(batch, wanted):
@@ -110,7 +110,9 @@ def _split(view: View, query: Query, demands: Demands, found: Counted, top: int 
                 wanted &= np.cumsum(counts) < top
             progress("Making rules", batch.max(initial=0), len(found))
     splits = Splits.concat(parts)
-    return splits.take(np.lexsort((splits.given, splits.consequents.lengths, splits.rows))[:top])
+    order = stable_order(splits.given)
+    places = found.patterns.offsets[splits.rows] + splits.consequents.lengths
+    return splits.take(order[stable_order(places[order])[:top]])
 
 
 def _table(found: Counted, splits: Splits) -> pl.DataFrame:

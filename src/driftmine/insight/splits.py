@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,11 +52,11 @@ class Splitter:
         self._counter, self._demands, self._found = counter, demands, found
         self._chance = None if found.patterns.opens is None else Chance(counter, found.patterns)
 
-    def batches(self) -> list[Ints]:
-        """Runs of the patterns' rows, few enough to split at once."""
-        lengths = self._found.patterns.lengths
-        most = lengths if self._chance else np.exp2(np.minimum(lengths, 64))
-        return shapes.batches(most * lengths)
+    @cached_property
+    def most(self) -> Floats:
+        """For each pattern, a bound on the number of its rules."""
+        lengths = self._found.patterns.lengths.astype(np.float64)
+        return lengths if self._chance else np.exp2(lengths.clip(max=64))
 
     def fewest(self) -> Floats:
         """For each pattern, how many confident rules it is sure to have.
