@@ -75,7 +75,7 @@ def events(table: pl.DataFrame) -> dm.Events:
 
 def chains() -> Iterator[Row]:
     """A chain of three, planted 150 times in 200,000 events of which 0 is the most common."""
-    for chain in [(70, 80, 90), (10, 20, 30), (3, 5, 7)]:
+    for chain in [(100, 101, 102), (70, 80, 90), (10, 20, 30), (3, 5, 7)]:
         stream = events(generate.skewed_events(200_000, planted={chain: 150}))
         for width in (10, 20):
             tables = [

@@ -36,7 +36,9 @@ def test_surprise_reorders_itemsets_as_brute_force_does(seed):
     data = dm.Baskets(lists)
     table = data.itemsets(min_count=2, max_len=5, sort="surprise")
     assert sorted(table.rows()) == sorted(data.itemsets(min_count=2, max_len=5).rows())
-    scores = [naive.surprise(lists, items) for items in table["items"].to_list()]
+    scores = [
+        naive.surprise(lists, items) * (1 + 0.15 * len(items)) for items in table["items"].to_list()
+    ]
     assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-6)
     assert data.itemsets(min_count=2, max_len=5, sort="surprise", top=4).equals(table.head(4))
 
@@ -62,6 +64,12 @@ def test_a_planted_chain_leads(options):
         [30],
         [40],
     ]
+
+
+def test_a_common_event_does_not_pad_a_quick_chain():
+    table = generate.skewed_events(40_000, planted={(20, 30, 40): 100})
+    found = dm.Events(table, event="event", time="time").episodes(width=25)
+    assert found["episode"].to_list() == [[[20], [30], [40]]]
 
 
 def test_order_matters():

@@ -18,6 +18,7 @@ from driftmine.insight.surprise import surprise
 
 FIRST_LOOK = 20  # rows
 _HOLDING = 0.7  # the part of its surprise that a pattern must keep as it grows
+_LENGTH_BONUS = 0.15  # of its score, for each of a pattern's first few labels
 _MOST_CLOSED = 2_000
 _MOST_INFORMATIVE = 5_000
 _PLAIN_LENGTH = 4  # the longest episode that is listed just for being frequent or closed
@@ -74,9 +75,8 @@ def informative(view: View, query: Query) -> Counted:
         return plain(view, query, 1).take(np.arange(0))
     found, scores = _searched(view, replace(query, min_len=max(2, query.min_len)))
     bar = math.sqrt(2 * math.log(max(len(found), 1) / LEVEL))
-    rows = _ranked(found.patterns, scores)[
-        : min(np.count_nonzero(scores >= bar), _MOST_INFORMATIVE)
-    ]
+    rows = _ranked(found.patterns, scores)
+    rows = rows[scores[rows] >= bar][:_MOST_INFORMATIVE]
     found, scores = found.take(rows), scores[rows]
     short = np.flatnonzero(found.patterns.lengths <= FIRST_LOOK)
     wholes = short[shapes.owners(found.patterns.take(short))]
@@ -121,8 +121,8 @@ def _searched(view: View, query: Query) -> tuple[Counted, Floats]:
 
 
 def _ranked(patterns: Patterns, scores: Floats) -> Ints:
-    """Of equally surprising patterns, the longer says more; padding scores 0, and says less."""
-    return np.lexsort((-patterns.lengths * (scores > 0), -scores))
+    """Of patterns that are about as surprising, the longer says more, and goes before its parts."""
+    return np.argsort(-scores * (1 + _LENGTH_BONUS * patterns.lengths.clip(max=8)), kind="stable")
 
 
 def _short_episodes(query: Query) -> Query:

@@ -18,7 +18,7 @@ _LONGEST = 8
 _MOST_FREQUENT = {1: 50_000, 2: 20_000}  # how many to start from, by length
 _MOST_FREQUENT_LONGER = 3_000
 _BEAM = 30  # how many patterns of each length are grown, each by twice as many labels
-_PROMISING = 3.0  # the lowest score that is grown
+_PROMISING = 2.0  # the lowest score that is grown
 
 
 def search(

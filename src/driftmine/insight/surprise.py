@@ -1,5 +1,7 @@
 """How far a pattern exceeds what its parts predict."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from driftmine.core.arrays import Flags, Floats, Ints
@@ -10,6 +12,7 @@ from driftmine.insight.chance import Chance
 from driftmine.insight.counter import Counter
 from driftmine.insight.stats import excess_score, rate_score
 
+_NOTABLE = 2.5  # a score that chance seldom reaches
 _EVERY_SPLIT = 5  # patterns up to this length are split in every way
 _MOST_CUTS = 16  # longer ones at so many places
 
@@ -26,6 +29,11 @@ def surprise(counter: Counter, patterns: Patterns) -> Floats:
     for batch in shapes.batches(lengths * _splits(lengths)):
         scores[longer[batch]] = _lowest_scores(chance, patterns.take(longer[batch]))
         progress("Ranking", batch.max(initial=0), len(longer))
+    if patterns.opens is not None:
+        rows = np.flatnonzero((scores > _NOTABLE) & (shapes.tally(patterns, patterns.opens) > 2))
+        for batch in (rows[part] for part in shapes.batches(3 * patterns.lengths[rows])):
+            ends = _end_scores(counter, patterns.take(batch))
+            scores[batch] = np.where(ends < _NOTABLE, ends, scores[batch])
     return scores.round(9)  # so that equal counts tie, in whatever order their logs were added
 
 
@@ -44,6 +52,24 @@ def _lowest_scores(chance: Chance, patterns: Patterns) -> Floats:
         odds = np.exp(np.clip(log_expected[rows] - other_log_expected, -50, 50))
         np.minimum.at(scores, rows, rate_score(counts[rows], odds, others, 1))
     return scores
+
+
+def _end_scores(counter: Counter, episodes: Patterns) -> Floats:
+    """How far each episode beats itself with its first step moved last, or its last step first.
+
+    A quick chain leaves room in its span, which a common event fills as often on either side.
+    Minimal occurrences are counted, since several heads can share one chain.
+    """
+    steps, owners = shapes.steps(episodes), shapes.owners(episodes)
+    sizes = steps[episodes.offsets[1:] - 1][owners] + 1
+    orders = [
+        shapes.arranged(episodes, owners, (steps + by) % sizes, episodes.codes) for by in (0, -1, 1)
+    ]
+    counts = counter.view.count(
+        shapes.concat(orders), replace(counter.query, measure="minimal")
+    ).count
+    own, *others = np.split(counts, len(orders))
+    return rate_score(own, 1, np.maximum(*others), 1)
 
 
 def _splits(lengths: Ints) -> Ints:
