@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from inspect import currentframe
 from pathlib import Path
@@ -14,6 +15,7 @@ Spelling = Callable[[str, str | None], str]
 # Private-use characters delimit an option. `quote` escapes them, so no value can pose as one.
 _MARKED_OPTION = re.compile("\ue000(\\w+)(?:=(.*?))?\ue001")
 _PACKAGE = str(Path(__file__).parent.parent)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 def option(name: str, value: object = None) -> str:
@@ -74,9 +76,23 @@ class DriftmineWarning(_Message, UserWarning):
 
 def warn(template: str) -> None:
     """Issue a `DriftmineWarning` that points at the caller's own line."""
+    if (held := _held.get()) is not None:
+        held.append(template)
+        return
     files = (frame.f_code.co_filename for frame, _ in walk_stack(currentframe()))
     depth = next((i for i, file in enumerate(files) if not file.startswith(_PACKAGE)), 0)
     warnings.warn(DriftmineWarning(template), stacklevel=depth + 1)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """List this thread's warnings in place of issuing them, for another process to `warn` of."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 @contextmanager

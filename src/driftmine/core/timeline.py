@@ -56,10 +56,10 @@ class EpisodeView(View, Protocol):
         """For each episode, the median ticks from the end of its prefix to its own."""
 
     def followers(self, query: Query) -> Ints:
-        """For each step, how many later ones fit in a span that starts with it."""
+        """How many steps have 0, 1, 2... later ones in a span that starts with them."""
 
     def even_followers(self, query: Query) -> float:
-        """The sum of `followers` if each key's steps fell at random between its first and last."""
+        """All steps' followers together, had each key's steps fallen at random times."""
 
 
 class Timeline(Protocol):

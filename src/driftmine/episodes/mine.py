@@ -1,7 +1,8 @@
 """From a query to its episodes: the direction of growth, `top`, and closed and maximal ones."""
 
-from collections.abc import Sequence
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -31,19 +32,25 @@ from driftmine.episodes.steps import Span, Steps
 _MOST_TOP = 1 << 24  # a larger `top` is cut from the whole answer
 
 
-class Miner:
-    """One query on some steps, whose codes are places in the ascending `labels`."""
+class _Counts(Protocol):
+    @property
+    def counts(self) -> Ints: ...
 
-    def __init__(self, steps: Steps, labels: pl.Series, span: Span, query: Query) -> None:
-        self.total = measures.total(query.measure, steps, span)
-        self._query = query
-        self._goal = _goal(steps, labels, query)
-        self._steps = steps.mirrored if self._goal.mirrored else steps
-        self._layout = self._steps.layout(span)
-        self._gauge = Gauge.of(query.measure, self._steps, span)
+
+Answer = TypeVar("Answer", bound=_Counts)
+
+
+class Mining(ABC):
+    """One query, wherever its steps are. No episode has a count above `highest`."""
+
+    def __init__(self, query: Query, goal: Goal, total: int, highest: int) -> None:
+        self.total = total
+        self._query, self._goal, self._highest = query, goal, highest
         self._threads = thread_count(query.threads)
-        each = span.width if query.measure == "windows" else 1
-        self._highest = min(self.total, int(steps.frequencies.max()) * each)
+
+    @abstractmethod
+    def _find(self, floor: int, keep: int) -> tuple[Found, int]:
+        """The candidates from `floor` up, and the count to which the best `keep` raised that."""
 
     def mine(self) -> Found:
         """The answer, in its order."""
@@ -51,34 +58,16 @@ class Miner:
         threshold = query.threshold(self.total)
         top = query.top and min(query.top, query.max_patterns + 1)
         if top and top <= _MOST_TOP and query.kind != "maximal":
-            found = self._at_least_top(threshold, top)
+            found = at_least_top(self._search, self._highest // 2, threshold, top)
         else:
             found, _ = self._search(threshold, 0)
         found = found.take(found.episodes.result_order(found.counts)[:top])
         self._answer_limit().check(len(found.counts), len(found.episodes.tokens))
         return found
 
-    def _at_least_top(self, threshold: int, top: int) -> Found:
-        """Lower the count asked for until enough pass, so that no search starts far too low.
-
-        Episodes that turn out not to be closed may have raised the bar; then more are kept.
-        """
-        floor, keep = max(threshold, self._highest // 2), top
-        while True:
-            found, raised = self._search(floor, keep)
-            if len(found.counts) >= top or (floor == threshold and not raised):
-                return found
-            if raised:
-                keep *= 3
-            else:
-                floor = max(threshold, _next_floor(floor, found.counts, top))
-
     def _search(self, floor: int, keep: int) -> tuple[Found, bool]:
         """All that pass with a count from `floor`, and whether the best `keep` cut that short."""
-        bar = floor << LENGTH_BITS
-        search = Search(self._layout, self._goal, self._search_limit(keep), bar, keep)
-        found = search.run(self._gauge, self._threads)
-        lowest = search.bar >> LENGTH_BITS
+        found, lowest = self._find(floor, keep)
         if lowest > floor:
             found = found.take(np.flatnonzero(found.counts >= lowest))
         if self._goal.kind != ALL:
@@ -106,6 +95,41 @@ class Miner:
         return Limit(most, refusal)
 
 
+class Miner(Mining):
+    """One query on some steps, whose codes are places in the ascending `labels`."""
+
+    def __init__(self, steps: Steps, labels: pl.Series, span: Span, query: Query) -> None:
+        total = measures.total(query.measure, steps, span)
+        each = span.width if query.measure == "windows" else 1
+        highest = min(total, int(steps.frequencies.max()) * each)
+        super().__init__(query, goal_of(steps.frequencies, labels, query), total, highest)
+        steps = steps.mirrored if self._goal.mirrored else steps
+        self._layout, self._gauge = steps.layout(span), Gauge.of(query.measure, steps, span)
+
+    def _find(self, floor: int, keep: int) -> tuple[Found, int]:
+        bar = floor << LENGTH_BITS
+        search = Search(self._layout, self._goal, self._search_limit(keep), bar, keep)
+        return search.run(self._gauge, self._threads), search.bar >> LENGTH_BITS
+
+
+def at_least_top(
+    search: Callable[[int, int], tuple[Answer, bool]], first: int, threshold: int, top: int
+) -> Answer:
+    """Lower the count asked for from `first` until enough pass, so that none is far too low.
+
+    Patterns that turn out not to be closed may have raised the bar; then more are kept.
+    """
+    floor, keep = max(threshold, first), top
+    while True:
+        found, raised = search(floor, keep)
+        if len(found.counts) >= top or (floor == threshold and not raised):
+            return found
+        if raised:
+            keep *= 3
+        else:
+            floor = max(threshold, _next_floor(floor, found.counts, top))
+
+
 def _next_floor(floor: int, counts: Ints, top: int) -> int:
     """A count that somewhat over `top` episodes may reach, by the power law of those found.
 
@@ -119,7 +143,7 @@ def _next_floor(floor: int, counts: Ints, top: int) -> int:
     return int(np.clip(guess, floor // 4, 0.95 * floor))
 
 
-def _goal(steps: Steps, labels: pl.Series, query: Query) -> Goal:
+def goal_of(frequencies: Ints, labels: pl.Series, query: Query) -> Goal:
     """`total` needs the counts of suffixes and `head` those of prefixes; the rest may choose."""
     mirrored = query.measure == "total" or (query.measure != "head" and bool(query.ends_with))
     unseen = len(labels)
@@ -147,7 +171,7 @@ def _goal(steps: Steps, labels: pl.Series, query: Query) -> Goal:
         min_len=query.min_len,
         max_len=query.max_len or 2**62,
         mirrored=mirrored,
-        frequencies=steps.frequencies,
+        frequencies=frequencies,
         roles=roles,
         needed=needed,
         openers=len(openers) > 0,

@@ -41,6 +41,20 @@ class Index(NamedTuple):
     places: Places
 
 
+class Lives(NamedTuple):
+    """For each key, its number of steps and the times of its first and last."""
+
+    sizes: Ints
+    firsts: Ints
+    lasts: Ints
+
+    def even_followers(self, span: Span) -> float:
+        """How many pairs of steps would fit in a span if each key's fell at random in its life."""
+        lasting = np.maximum(self.lasts.astype(np.float64) - self.firsts, 1)
+        near = 1 - (1 - np.minimum(float(span.within) / lasting, 1)) ** 2  # of any two steps
+        return float(self.sizes @ np.minimum(near * (self.sizes - 1) / 2, float(span.width - 1)))
+
+
 @dataclass(frozen=True, eq=False)
 class Steps:
     """One key's events after another's, by time; those of a step are distinct and ascending."""
@@ -103,6 +117,17 @@ class Steps:
         """Where each event is."""
         places = stable_order(self.events.astype(np.int64)).astype(np.uint32)
         return Index(offsets_of(self.frequencies), places)
+
+    @property
+    def lives(self) -> Lives:
+        """Those of the keys that have events."""
+        edges = np.flatnonzero(np.diff(self.keys, prepend=-1, append=-1))
+        return Lives(np.diff(edges), self.times[edges[:-1]], self.times[edges[1:] - 1])
+
+    def followers(self, span: Span) -> Ints:
+        """For each step, how many later ones fit in a span that starts with it."""
+        reach: Places = self.layout(span).reach[self.offsets[:-1]]
+        return self.step_at[reach - 1] - np.arange(len(self))
 
     def layout(self, span: Span) -> Layout:
         """For the kernels."""

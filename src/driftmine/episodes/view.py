@@ -18,9 +18,18 @@ from driftmine.episodes import measures
 from driftmine.episodes.follow import Follower, Heads
 from driftmine.episodes.mine import Miner
 from driftmine.episodes.spelling import Spelled
-from driftmine.episodes.steps import UNBOUNDED, Places, Span, Steps
+from driftmine.episodes.steps import UNBOUNDED, Span, Steps
 
 _HEADS_AT_ONCE = 1 << 21
+
+
+def check_span(query: Query) -> None:
+    """Refuse to mine without one."""
+    if query.within is None and query.width is None:
+        raise DriftmineError(
+            f"An episode needs a span: give {option('within')}, the longest time from its "
+            f"first step to its last, or {option('width')}, the most steps that it may cover."
+        )
 
 
 def span_of(query: Query, clock: Clock) -> Span:
@@ -48,11 +57,7 @@ class EventView:
 
     def mine(self, query: Query) -> Counted:
         """The episodes that pass: by falling count, then shortest first, then by their labels."""
-        if query.within is None and query.width is None:
-            raise DriftmineError(
-                f"An episode needs a span: give {option('within')}, the longest time from its "
-                f"first step to its last, or {option('width')}, the most steps that it may cover."
-            )
+        check_span(query)
         miner = Miner(self.steps, self.labels, span_of(query, self.data.clock), query)
         episodes, counts, _ = miner.mine()
         return Counted(episodes.patterns(self.labels), counts, counts, miner.total)
@@ -113,19 +118,12 @@ class EventView:
         return medians
 
     def followers(self, query: Query) -> Ints:
-        """For each step, how many later ones fit in a span that starts with it."""
-        steps = self.steps
-        reach: Places = steps.layout(span_of(query, self.data.clock)).reach[steps.offsets[:-1]]
-        return steps.step_at[reach - 1] - np.arange(len(steps))
+        """How many steps have 0, 1, 2... later ones in a span that starts with them."""
+        return np.bincount(self.steps.followers(span_of(query, self.data.clock)))
 
     def even_followers(self, query: Query) -> float:
-        """The sum of `followers` if each key's steps fell at random between its first and last."""
-        steps, span = self.steps, span_of(query, self.data.clock)
-        edges = np.flatnonzero(np.diff(steps.keys, prepend=-1, append=-1))
-        sizes, times = np.diff(edges), steps.times.astype(np.float64)
-        lasting = np.maximum(times[edges[1:] - 1] - times[edges[:-1]], 1)
-        near = 1 - (1 - np.minimum(float(span.within) / lasting, 1)) ** 2  # of any two steps
-        return float(sizes @ np.minimum(near * (sizes - 1) / 2, float(span.width - 1)))
+        """All steps' followers together, had each key's steps fallen at random times."""
+        return self.steps.lives.even_followers(span_of(query, self.data.clock))
 
     def _follower(self, query: Query) -> Follower:
         return Follower(self.steps, span_of(query, self.data.clock), query.threads)

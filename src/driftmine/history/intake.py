@@ -86,7 +86,7 @@ class Intake:
             survey = Survey(self.state.ledger)
             for _ in survey.watch(read([path])):
                 pass
-            if survey.same or survey.grown_from() or len(survey.overlaps().starts):
+            if survey.same or survey.continues:
                 self.take_file(partial(read, [path]))
             else:
                 new.append(path)
@@ -114,6 +114,10 @@ class Intake:
                 fresh[found.rows[found.equal]] = False
             self._add(held, fresh, placed=True)
         self.state = replace(self.state, ledger=with_receipts(self.state.ledger, theirs[~shared]))
+
+    def pass_over(self, skipped: int, bad_rows: int) -> None:
+        """Count baskets and rows that were left out elsewhere."""
+        self._tally.update(skipped=skipped, bad_rows=bad_rows)
 
     def _take_surveyed(self, batches: Iterable[BasketData], survey: Survey) -> None:
         before, seen = self.state, 0

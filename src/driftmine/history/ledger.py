@@ -103,6 +103,11 @@ class Survey:
         """Whether an earlier file had just these baskets."""
         return bool((self._earlier["digest"] == self.receipt["digest"]).any())
 
+    @property
+    def continues(self) -> bool:
+        """Whether it begins with an earlier file, or repeats the end of one."""
+        return bool(self.grown_from() or len(self.overlaps().starts))
+
     def watch(self, batches: Iterable[BasketData]) -> Iterator[BasketData]:
         """Pass the batches on, having looked at each."""
         for batch in batches:
@@ -112,6 +117,21 @@ class Survey:
                 if batch.clock.timed:
                     self._probe(batch, prints)
             yield batch
+
+    def extend(self, other: "Survey") -> None:
+        """Take in the survey of other baskets of the same file, against the same ledger."""
+        own, theirs = self.receipt, other.receipt
+        if other.baskets and theirs["last_row"][0] >= own["last_row"][0]:
+            for name in ("last_row", "last_tick", "last_term", "last_print"):
+                own[name] = theirs[name]
+        own["baskets"] += theirs["baskets"]
+        own["digest"] += theirs["digest"]
+        own["oldest"] = np.minimum(own["oldest"], theirs["oldest"])
+        self._add_probes(theirs["probe_times"][0], theirs["probe_digests"][0])
+        self._before_last += other._before_last
+        self._through_last += other._through_last
+        self._probed += other._probed
+        self._keyed |= other._keyed
 
     def grown_from(self) -> tuple[Any, bool] | None:
         """The receipt of the longest file that this one begins with, and if its end was cut."""
@@ -173,13 +193,17 @@ class Survey:
 
         self._probed += digests_at(self._earlier["probe_times"])
         self._keyed = batch.keys is not None
+        newest = distinct(batch.times)[-_PROBES:]
+        self._add_probes(newest, digests_at(newest))
+        self.receipt["oldest"] = np.minimum(self.receipt["oldest"], batch.times[0])
+
+    def _add_probes(self, times: Ints, digests: Masks) -> None:
         own = self.receipt
-        old_times, old_digests = own["probe_times"][0], own["probe_digests"][0]
-        newest = np.union1d(old_times, distinct(batch.times)[-_PROBES:])
-        times = np.concatenate([np.full(_PROBES, _NEVER), newest])[-_PROBES:]
-        carried = ((times[:, None] == old_times) * old_digests).sum(axis=1)
-        own["probe_times"], own["probe_digests"] = times, carried + digests_at(times)
-        own["oldest"] = np.minimum(own["oldest"], batch.times[0])
+        times = np.append(own["probe_times"], times)
+        digests = np.append(own["probe_digests"], digests)
+        newest = np.append(np.full(_PROBES, _NEVER), np.unique(times))[-_PROBES:]
+        own["probe_times"] = newest
+        own["probe_digests"] = ((newest[:, None] == times) * digests).sum(axis=1)
 
 
 def _running(hashes: Masks) -> Masks:

@@ -31,7 +31,8 @@ class Chance:
             events = cast(EpisodeView, view)
             followers = events.followers(query)
             self._strides, self._weights = _binned(followers)
-            self._evenness = min(1, (events.even_followers(query) + 1) / (followers.sum() + 1))
+            together = followers @ np.arange(len(followers))
+            self._evenness = min(1, (events.even_followers(query) + 1) / (together + 1))
 
     def log_expected(self, patterns: Patterns) -> Floats:
         """The logarithm of each pattern's expected count."""
@@ -73,10 +74,10 @@ class Chance:
 def _binned(followers: Ints) -> tuple[Ints, Floats]:
     """Distances between a few numbers of steps, and the share of spans that hold about each."""
     knots = [0]
-    while knots[-1] < followers.max(initial=0):
+    while knots[-1] < len(followers) - 1:
         knots.append(knots[-1] + max(1, knots[-1] // _FINENESS))
-    nearest = np.searchsorted(np.add(knots[:-1], knots[1:]), 2 * followers)
-    shares = np.bincount(nearest, minlength=len(knots)) / max(len(followers), 1)
+    nearest = np.searchsorted(np.add(knots[:-1], knots[1:]), 2 * np.arange(len(followers)))
+    shares = np.bincount(nearest, followers, len(knots)) / max(followers.sum(), 1)
     return np.diff(knots, prepend=0), shares
 
 

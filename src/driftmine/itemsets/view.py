@@ -142,12 +142,16 @@ class BasketView:
             goals = [goal._replace(max_len=goal.max_len - 1)]
             goals.append(goal._replace(kind=ALL, min_len=goal.max_len))
         elif job.top is None:
-            return find(job, threads), job.bounds
+            return self._find(job, threads), job.bounds
         parts = [replace(job, goal=goal) for goal in goals]
-        found = job.first(Families.join([part.first(find(part, threads)) for part in parts]))
+        found = job.first(Families.join([part.first(self._find(part, threads)) for part in parts]))
         if len(found.count) > job.max_rows:
             raise TooLarge
         return found, job.bounds
+
+    def _find(self, job: Job, threads: int) -> Families:
+        """The search itself, which a view whose rows are elsewhere replaces."""
+        return find(job, threads)
 
     def _codes(self, wanted: tuple[object, ...]) -> Codes:
         if not wanted:

@@ -79,8 +79,7 @@ class BasketHistory(BasketQueries, Durable):
                 intake = _intake_of_baskets(before, source, options)
             else:
                 intake = _intake_of_source(before, source, reading)
-            remembered = to_remember(reading) or before.reading
-            self._current = HistoryTimeline(replace(intake.state, reading=remembered))
+            self._hold(replace(intake.state, reading=to_remember(reading) or before.reading))
         report_intake(before, intake)
         return intake.update
 
@@ -98,7 +97,7 @@ class BasketHistory(BasketQueries, Durable):
             intake = Intake(before)
             intake.take_history(theirs)
             reading = before.reading or theirs.reading
-            self._current = HistoryTimeline(replace(intake.state, reading=reading))
+            self._hold(replace(intake.state, reading=reading))
         report_intake(before, intake)
         return self
 
@@ -137,6 +136,9 @@ class BasketHistory(BasketQueries, Durable):
     @property
     def _settings(self) -> dict[str, Any]:
         return asdict(self._current.state.settings)
+
+    def _hold(self, state: State) -> None:
+        self._current = HistoryTimeline(state)
 
     def _dump(self) -> Contents:
         return storage.dump(self._current.state)

@@ -35,12 +35,17 @@ def to_remember(reading: Reading) -> dict[str, Any]:
     return replace(reading, skip_bad=False).options()
 
 
+def zoned(reading: Reading, tz: str) -> Reading:
+    """Times that name no zone are in the stream's `tz` by default."""
+    return replace(reading, tz=reading.tz or tz) if reading.time else reading
+
+
 def batches_of(source: Any, reading: Reading, tz: str) -> Iterable[BasketData]:
-    """A source's baskets, some at a time. Times that name no zone are in `tz` by default."""
-    zoned = replace(reading, tz=reading.tz or tz) if reading.time else reading
+    """A source's baskets, some at a time."""
+    reading = zoned(reading, tz)
     if isinstance(source, Sized) and paths(source, reading) is None:  # all in memory already
-        return [read_baskets(source, zoned, stream=True)]
-    return basket_batches(source, zoned, stream=True)
+        return [read_baskets(source, reading, stream=True)]
+    return basket_batches(source, reading, stream=True)
 
 
 def data_of(baskets: Baskets, options: Mapping[str, Any]) -> BasketData:

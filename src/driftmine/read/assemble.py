@@ -34,9 +34,9 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
     frame, clock = rows.frame, rows.clock
     keys = arrival = None
     if reading.basket or reading.groups_by_time:
-        encoding = pool().submit(_encoded, frame[LABEL]) if len(frame) > _MANY else None
+        encoding = pool().submit(encoded, frame[LABEL]) if len(frame) > _MANY else None
         baskets, first_rows, times = grouping(frame, clock, reading)
-        offsets, codes, labels = encoding.result() if encoding else _encoded(frame[LABEL])
+        offsets, codes, labels = encoding.result() if encoding else encoded(frame[LABEL])
         order = np.lexsort((first_rows, times))
         places = np.empty(len(order), np.int32)
         places[order] = np.arange(len(order))
@@ -48,7 +48,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
         elif clock.timed:
             keys = clock.moments(times)
     else:
-        offsets, codes, labels = _encoded(frame[LABEL])
+        offsets, codes, labels = encoded(frame[LABEL])
         offsets = np.arange(len(frame) + 1) if offsets is None else offsets
         times = _times(frame)
         if clock.timed and not _ascends(times):
@@ -66,7 +66,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
 def events_of(rows: Rows, reading: Reading) -> EventData:
     """The events of some rows, in order of time and then of input."""
     frame, clock = rows.frame, rows.clock
-    offsets, codes, labels = _encoded(frame[LABEL])
+    offsets, codes, labels = encoded(frame[LABEL])
     chosen = None if offsets is None else np.repeat(np.arange(len(frame)), np.diff(offsets))
     if len(codes) and codes.min() == MISSING:
         present = np.flatnonzero(codes != MISSING)
@@ -164,7 +164,7 @@ def _is_tidy(label: str) -> bool:
     return label == label.strip(PADDING) != "" and "\xa0" not in label
 
 
-def _encoded(column: pl.Series) -> tuple[Ints | None, Codes, pl.Series]:
+def encoded(column: pl.Series) -> tuple[Ints | None, Codes, pl.Series]:
     """A column's codes and dictionary, and its offsets if it holds lists."""
     offsets = None
     if isinstance(column.dtype, pl.List):

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -35,17 +36,26 @@ _BINARIES = {
 _DOCUMENT = rb"(\xef\xbb\xbf)?\s*(\[\s*[\[{]|[\[{]\s*\n)"  # JSON that is not a record to a line
 
 
-def file_tables(source: Path | BinaryIO, reading: Reading, *, whole: bool) -> Iterator[Table]:
+def file_tables(
+    source: Path | BinaryIO, reading: Reading, *, whole: bool, name: str | None = None
+) -> Iterator[Table]:
     """At least one table. Parquet and Arrow come in one piece if `whole`."""
     is_file = isinstance(source, Path) and source != STANDARD_INPUT
-    name = quote(source, 200) if is_file else "the input"
-    try:
+    name = name or (quote(source, 200) if is_file else "the input")
+    with readable(name):
         if isinstance(source, Path) and is_file:
             with source.open("rb") as file:
                 yield from _tables(file, source, name, reading, whole=whole)
         else:
             stream: Any = sys.stdin.buffer if source == STANDARD_INPUT else source
             yield from _tables(_buffered(stream), None, name, reading, whole=whole)
+
+
+@contextmanager
+def readable(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a file into one plain message."""
+    try:
+        yield
     except (
         OSError,
         UnicodeError,
@@ -56,6 +66,33 @@ def file_tables(source: Path | BinaryIO, reading: Reading, *, whole: bool) -> It
     ) as error:
         reason = getattr(error, "strerror", None) or (str(error) or "it is broken").splitlines()[0]
         raise DriftmineError(f"Cannot read {name}: {quote(reason, 200)[1:-1]}.") from None
+
+
+def format_of(head: bytes, path: Path | None, reading: Reading) -> str | None:
+    """As given, or as a file's first bytes or else its name say."""
+    return reading.format or _by_start(head, _BINARIES) or (path and formats.by_name(path))
+
+
+def has_plain_lines(head: bytes, format: str | None, reading: Reading) -> bool:
+    """Whether a file can be parsed from any line on, just as it is stored."""
+    is_packed = _by_start(head, _COMPRESSIONS) or format in _BINARIES.values()
+    return not (is_packed or _is_document(head, format, reading) or _is_fasta(head, format))
+
+
+def line_parser(head: bytes, format: str | None, name: str, reading: Reading) -> LineParser:
+    """The parser of a file that starts with `head`, which must be text."""
+    if re.search(r"[\0-\6]{2}[\1-\6]", head.decode(json.detect_encoding(head), "ignore")):
+        raise DriftmineError(f"{name} is not text. If it is a table, give {option('format')}.")
+    return LineParser(reading, name, "jsonl" if format == "json" else format)
+
+
+def columnar_scan(
+    content: Path | bytes, format: str, reading: Reading
+) -> tuple[pl.LazyFrame, list[str]]:
+    """The columns of a Parquet or Arrow file that the reading needs, and the names of all."""
+    scan = (pl.scan_parquet if format == "parquet" else pl.scan_ipc)(content, glob=False)
+    header = scan.collect_schema().names()
+    return scan.select(pl.selectors.by_name(*filter(reading.needs, header))), header
 
 
 def _buffered(stream: Any) -> io.BufferedReader:
@@ -73,8 +110,7 @@ def _tables(
     if compression := _by_start(raw.peek(), _COMPRESSIONS):
         file = io.BufferedReader(pa.CompressedInputStream(raw, compression), 2**16)
     head = file.peek()
-    by_name = formats.by_name(path) if path else None
-    format = reading.format or _by_start(head, _BINARIES) or by_name
+    format = format_of(head, path, reading)
     if format in ("parquet", "arrow", "xlsx"):
         content = path if path and size and not compression else file.read()
         if format == "xlsx":
@@ -85,10 +121,7 @@ def _tables(
         content = file.read()
         yield records_table(documents(content.decode(json.detect_encoding(content))), reading, name)
     else:
-        if re.search(r"[\0-\6]{2}[\1-\6]", head.decode(json.detect_encoding(head), "ignore")):
-            raise DriftmineError(f"{name} is not text. If it is a table, give {option('format')}.")
-        parser = LineParser(reading, name, "jsonl" if format == "json" else format)
-        is_fasta = format == "fasta" or head.startswith(b">")
+        parser, is_fasta = line_parser(head, format, name, reading), _is_fasta(head, format)
         parsed = (
             parser.parse(data, more=True) for data in chunks(file, head, cut_long=not is_fasta)
         )
@@ -112,6 +145,10 @@ def _by_start(head: bytes, signatures: dict[bytes, str]) -> str | None:
     return next((name for start, name in signatures.items() if re.match(start, head)), None)
 
 
+def _is_fasta(head: bytes, format: str | None) -> bool:
+    return format == "fasta" or head.startswith(b">")
+
+
 def _is_document(head: bytes, format: str | None, reading: Reading) -> bool:
     if format == "json" and head.lstrip().startswith(b"["):
         return True
@@ -123,10 +160,8 @@ def _is_document(head: bytes, format: str | None, reading: Reading) -> bool:
 def _columnar(
     content: Path | bytes, format: str, name: str, reading: Reading, *, whole: bool
 ) -> Iterator[Table]:
-    scan = (pl.scan_parquet if format == "parquet" else pl.scan_ipc)(content, glob=False)
-    header = scan.collect_schema().names()
-    needed = scan.select(pl.selectors.by_name(*filter(reading.needs, header)))
-    height = 0 if whole else scan.select(pl.len()).collect().item()
+    needed, header = columnar_scan(content, format, reading)
+    height = 0 if whole else needed.select(pl.len()).collect().item()
     for start in range(0, max(height, 1), BATCH_ROWS):
         frame = flattened((needed if whole else needed.slice(start, BATCH_ROWS)).collect())
         yield Table(frame, range(start + 1, start + 1 + len(frame)), name, header=header)

@@ -49,13 +49,13 @@ class RowReader:
         self.reading, self.events = reading, events
         self.times = TimeReader(reading, stream)
         self.unseen = dict(reading.required)  # the named columns that no table has had
-        self._origin: str | None = None
+        self.origin: str | None = None  # of the last table
 
     def read(self, table: Table) -> Rows:
         """A table's rows. The first bad one is an error, unless the reading has `skip_bad`."""
         reading = self.reading
-        if table.origin != self._origin:
-            self._origin = table.origin
+        if table.origin != self.origin:
+            self.origin = table.origin
             self.times.next_file()
         cells = {name: self._column(table, name) for name in reading.required}
         sieve = _Sieve(table)
