@@ -22,7 +22,7 @@ export function showTrend(answer, unit) {
   const height = (count, period) =>
     shares ? count / Math.max(period.total, 1) : perPeriod(count, period, length);
   const per = periods.length ? ` per ${periodText(every)}` : "";
-  byId("trend-title").textContent = (shares ? `Share of ${unit}s` : "Count") + per;
+  byId("trend-title").textContent = (shares ? "Share" : "Count") + per;
   chart.show({
     ...answer,
     format: shares ? percent : brief,
@@ -36,7 +36,7 @@ export function showTrend(answer, unit) {
 }
 
 export function showExamples({ columns, rows, total, rolled }) {
-  const where = rolled ? "that are not rolled up" : "in the interval";
+  const where = rolled ? "not rolled up" : "in the interval";
   const some = rows.length < total ? `The newest ${rows.length} of ` : "";
   byId("examples-summary").textContent = total ? `${some}${whole(total)} ${where}` : "";
   const line = (tag, cells) =>

@@ -1,6 +1,7 @@
 // The table of patterns, rules or changes.
 
 import { byId, html } from "./dom.js";
+import { get } from "./state.js";
 import { patternNodes } from "./words.js";
 
 const HEADINGS = {
@@ -105,7 +106,7 @@ export function showTable({ sides, columns, rows }, footer, choose) {
   byId("table").replaceChildren(
     html(
       "table",
-      { class: columns.includes("confidence") ? "rules" : false },
+      { class: get("view") },
       html(
         "thead",
         {},
