@@ -74,7 +74,7 @@ def test_drag_compare_click_and_download(visit, page, sales):
 
     drag(page, 6 + 14 * 8 - 1, 6)
     expect(page.locator("#summary")).to_have_text("50 baskets against 140 · exact counts")
-    expect(page.locator("#table .change").first).to_have_text("▲ new")
+    expect(page.locator("#table .change").first).to_have_text("▲ from 0")
     page.get_by_text("Swap").click()
     expect(page.locator("#summary")).to_have_text("140 baskets against 50 · exact counts")
 

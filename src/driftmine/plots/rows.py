@@ -56,7 +56,7 @@ def changes(result: pl.DataFrame, most: int) -> Drawing:
             change=pl.when(pl.col("support") > pl.col("baseline_support"))
             .then(pl.lit("rose"))
             .otherwise(pl.lit("fell")),
-            factor=(_factors(shown) + "×").replace({"inf×": "new", "0.00×": "gone"}),
+            factor=(_factors(shown) + "×").replace({"inf×": "from 0", "0.00×": "to 0"}),
         )
     )
     ways = ["rose", "fell"]

@@ -70,6 +70,8 @@ def table(result: pl.DataFrame) -> Json:
     drawn = values.select(
         name for name in ("support", "baseline_support", "confidence") if name in values
     )
+    if "ratio" in values:
+        drawn = drawn.with_columns(rose=values["ratio"] > 1)
     sides = zip(*map(_steps, patterns), strict=True)
     return {
         "sides": patterns.columns,

@@ -66,11 +66,14 @@ async function refresh() {
   showNoRows(...obstacle);
 }
 
-function summary({ interval, baseline }) {
-  const compared = state.get("view") === "changes" && baseline;
-  const exact = interval.exact && (!compared || baseline.exact);
-  const against = compared ? ` against ${whole(baseline.total)}` : "";
-  return `${amount(interval.total, unit())}${against} · ${exact ? "exact counts" : "counts with bounds"}`;
+const comparedWith = ({ baseline }) => (state.get("view") === "changes" ? baseline : null);
+const isExact = (selection) => selection.interval.exact && comparedWith(selection)?.exact !== false;
+
+function summary(selection) {
+  const baseline = comparedWith(selection);
+  const against = baseline ? ` against ${whole(baseline.total)}` : "";
+  const quality = isExact(selection) ? "exact counts" : "counts with bounds";
+  return `${amount(selection.interval.total, unit())}${against} · ${quality}`;
 }
 
 /** Why there is nothing to search, if so. */
@@ -105,7 +108,7 @@ async function refreshTable(selection) {
         )
       : showNoRows(`No ${view} here`, "Try a lower threshold, fewer filters or a longer interval.");
   }
-  showTable(answer, footer(answer), (row) => {
+  showTable(answer, footer(answer, selection), (row) => {
     choose(row);
     if (NARROW.matches) byId("detail").scrollIntoView();
   });
@@ -113,9 +116,12 @@ async function refreshTable(selection) {
   await choose(rowToChoose(answer.rows, chosenRow));
 }
 
-function footer({ rows, more }) {
+function footer({ rows, more }, selection) {
   if (more) return `The first ${rows.length} rows. The CSV has them all.`;
-  if (state.get("view") === "changes") return "Significant changes, the most important first.";
+  if (state.get("view") === "changes") {
+    const bounds = isExact(selection) ? "" : " In rolled-up windows, counts are lower bounds.";
+    return `Significant changes, the most important first.${bounds}`;
+  }
   return Number(state.get("threshold"))
     ? amount(rows.length, "row")
     : "A first look at the most informative. Set a threshold to list them all.";

@@ -24,9 +24,8 @@ export const stepsOf = (row) => row.sides.flat();
 
 const keyOf = (row) => JSON.stringify(row.sides);
 
-function changeNode(text, row) {
-  const rose = stepsOf(row).length ? row.support > row.baseline_support : !text.startsWith("0");
-  const factor = { inf: "new", "0.00": "gone" }[text] ?? `${text}×`;
+function changeNode(text, { rose }) {
+  const factor = { inf: "from 0", "0.00": "to 0" }[text] ?? `${text}×`;
   return html("span", { class: `change ${rose ? "rose" : "fell"}` }, rose ? "▲ " : "▼ ", factor);
 }
 
@@ -101,28 +100,17 @@ export function showTable({ sides, columns, rows }, footer, choose) {
       ),
     );
   const heading = (name, kind) => html("th", { scope: "col", class: kind }, HEADINGS[name] ?? name);
-  const focused = document.activeElement.closest("#table tr")?.dataset.key;
+  const headings = [
+    sides.map((name) => heading(name, false)),
+    columns.map((name) => heading(name, `number ${name}`)),
+  ];
   const lines = rows.map(line);
+  const parts = [html("thead", {}, html("tr", {}, headings)), html("tbody", {}, lines)];
+  const focusedKey = document.activeElement.closest("#table tr")?.dataset.key;
+  const focused = lines.find((one) => one.dataset.key === focusedKey);
   byId("table").replaceChildren(
-    html(
-      "table",
-      { class: get("view") },
-      html(
-        "thead",
-        {},
-        html(
-          "tr",
-          {},
-          sides.map((name) => heading(name, false)),
-          columns.map((name) => heading(name, `number ${name}`)),
-        ),
-      ),
-      html("tbody", {}, lines),
-    ),
+    html("table", { class: get("view") }, parts),
     html("p", { class: "footer" }, footer),
   );
-  lines
-    .find((one) => one.dataset.key === focused)
-    ?.querySelector("button")
-    ?.focus({ preventScroll: true });
+  focused?.querySelector("button").focus({ preventScroll: true });
 }
