@@ -13,7 +13,8 @@ Cells = NDArray[np.uint32]  # unsigned, so that indexing by one needs no test fo
 
 ONE = np.uint64(1)
 
-_AHEAD = 8  # how many rows ahead memory is fetched
+_AHEAD = 12  # how many rows ahead memory is fetched
+_CELLS_PER_LINE = 16  # of the processor's cache
 
 
 class Table(NamedTuple):
@@ -49,8 +50,7 @@ def weight_of(table: Table, row: int) -> int:
 
 @inline
 def cells_of(table: Table, row: int) -> tuple[np.uint64, np.uint64]:
-    """Where a row starts and ends. Rows are short, so loops over them are plain `while` loops:
-    the compiler would unroll a `for`, and spend more on choosing a path than on the row."""
+    """Where a row starts and ends."""
     return np.uint64(table.offsets[row]), np.uint64(table.offsets[np.uint64(row) + ONE])
 
 
@@ -59,7 +59,9 @@ def _visit(table: Table, chosen: Cells, place: int) -> tuple[np.uint64, np.uint6
     """The cells of one chosen row, fetching those of later ones meanwhile."""
     if place + 2 * _AHEAD < len(chosen):
         prefetch(table.offsets, chosen[np.uint64(place + 2 * _AHEAD)])
-        prefetch(table.items, table.offsets[chosen[np.uint64(place + _AHEAD)]])
+        start = table.offsets[chosen[np.uint64(place + _AHEAD)]]
+        prefetch(table.items, start)
+        prefetch(table.items, start + _CELLS_PER_LINE - 1)
     return cells_of(table, chosen[place])
 
 
