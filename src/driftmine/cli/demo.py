@@ -74,7 +74,7 @@ def demo(
     """
     from rich.console import Console
 
-    _write_files(folder)
+    write_files(folder)
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     application = context.find_root().command
     for step in STEPS:
@@ -87,7 +87,8 @@ def demo(
     console.print("The files are still there. For your own data, see: driftmine itemsets --help")
 
 
-def _write_files(folder: Path) -> None:
+def write_files(folder: Path) -> None:
+    """Write the three generated files, unless they are there."""
     from driftmine import generate
     from driftmine.core.export import saving
 
