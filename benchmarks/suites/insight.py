@@ -164,6 +164,7 @@ def latencies(bench: Bench) -> Iterator[Row]:
             ("first look at rules", "Wireless alarms", lambda: alarms.rules(within="60s")),
         ]
     for query, data, call in cases:
+        call()  # compiling is not timed
         yield query, data, best_of(call, 3)[0]
 
 
@@ -188,6 +189,7 @@ def race(lists: list[list[object]], support: float) -> Row:
 
     encoder, baskets = TransactionEncoder().fit(lists), dm.Baskets(lists)
     one_hot = pd.DataFrame(encoder.transform(lists), columns=encoder.columns_)
+    baskets.rules(top=1)  # compiling is not timed
     ours, found = best_of(lambda: baskets.rules(min_support=support, min_confidence=CONFIDENCE))
     mining, itemsets = best_of(lambda: fpgrowth(one_hot, support, use_colnames=True), 2)
     lowest = CONFIDENCE - 1e-12  # mlxtend divides rounded supports

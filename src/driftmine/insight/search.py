@@ -19,6 +19,7 @@ _MOST_FREQUENT = {1: 50_000, 2: 20_000}  # how many to start from, by length
 _MOST_FREQUENT_LONGER = 3_000
 _BEAM = 30  # how many patterns of each length are grown, each by twice as many labels
 _PROMISING = 2.0  # the lowest score that is grown
+_CONVINCING = 4.0  # and that is grown again
 
 
 def search(
@@ -86,7 +87,8 @@ def _grown(found: Patterns, scores: Floats, fresh: int, query: Query) -> tuple[P
 
     The labels are those of the best patterns.
     """
-    best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= _PROMISING)]
+    lowest = _CONVINCING if fresh else _PROMISING
+    best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= lowest)]
     lengths = found.lengths[best]
     growing = (best >= fresh) & (lengths < (query.max_len or _LONGEST))
     beams = [best[growing & (lengths == length)][:_BEAM] for length in np.unique(lengths)]
