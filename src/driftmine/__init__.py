@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from driftmine.core.errors import DriftmineError, DriftmineWarning, IntervalError
 
 if TYPE_CHECKING:
+    from driftmine import dask as dask
     from driftmine.models.baskets import Baskets
     from driftmine.models.events import Events
     from driftmine.models.fids import Fids

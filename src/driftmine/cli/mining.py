@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import driftmine as dm
+from driftmine.cli.cluster import Cluster
 from driftmine.cli.groups import given
 from driftmine.cli.headings import heading
 from driftmine.cli.method import Method
@@ -28,6 +29,7 @@ def itemsets(
     when: When,
     choosing: Choosing,
     method: Method,
+    cluster: Cluster,
     output: Output,
 ) -> None:
     """What happens together: the frequent itemsets of an interval.
@@ -40,9 +42,9 @@ def itemsets(
       driftmine itemsets shop.db --last 7d --top 20 -o week.csv
       driftmine itemsets requests.csv --fields region,status --method fids --batch 5000
     """
-    baskets = method.open(sources, reading)
-    result = baskets.itemsets(**given(when, choosing))
-    output.show(result, heading("Itemsets", baskets, **given(when)))
+    with cluster.baskets(sources, reading, method) as baskets:
+        result = baskets.itemsets(**given(when, choosing))
+        output.show(result, heading("Itemsets", baskets, **given(when)))
 
 
 def episodes(
@@ -52,6 +54,7 @@ def episodes(
     ends: Ends,
     when: When,
     choosing: Choosing,
+    cluster: Cluster,
     output: Output,
 ) -> None:
     """What follows what: the frequent episodes of an interval.
@@ -63,9 +66,9 @@ def episodes(
       driftmine episodes alarms.csv --event alarm --time time --by device --within 1m
       driftmine episodes alarms.csv --event alarm --width 5 --min-count 500
     """
-    events = open_events(sources, reading)
-    result = events.episodes(**given(span, ends, when, choosing))
-    output.show(result, heading("Episodes", events, **given(span, when)))
+    with cluster.events(sources, reading) as events:
+        result = events.episodes(**given(span, ends, when, choosing))
+        output.show(result, heading("Episodes", events, **given(span, when)))
 
 
 def base(

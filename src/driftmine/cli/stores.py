@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 
 import driftmine as dm
+from driftmine.cli.cluster import Cluster
 from driftmine.cli.groups import Group, given
 from driftmine.cli.headings import amount, interval_text
 from driftmine.cli.messages import as_flag, say
 from driftmine.cli.options import Text, flag, share
 from driftmine.cli.output import Output
 from driftmine.cli.reading import BasketReading
-from driftmine.cli.sources import Sources, paths
+from driftmine.cli.sources import Sources
 from driftmine.core.errors import quote
 
 SETTINGS = "Settings of a new store"
@@ -39,7 +40,11 @@ class HistorySettings(Group):
 
 
 def ingest(
-    store: Store, sources: Sources, reading: BasketReading, settings: HistorySettings
+    store: Store,
+    sources: Sources,
+    reading: BasketReading,
+    settings: HistorySettings,
+    cluster: Cluster,
 ) -> None:
     """Add baskets to a store, which is created if it is missing.
 
@@ -56,7 +61,7 @@ def ingest(
             with history.transaction():  # as its one writer, we alone may remove it again
                 is_new = not history.info().baskets
         try:
-            update = history.update(paths(sources), **given(reading))
+            update = cluster.update(history, sources, reading)
         except BaseException:
             if is_new and not history.info().baskets:  # a slip must not fix a store's settings
                 history.close()

@@ -31,7 +31,7 @@ class Chance:
             events = cast(EpisodeView, view)
             followers = events.followers(query)
             self._strides, self._weights = _binned(followers)
-            together = followers @ np.arange(len(followers))
+            together = int(followers @ np.arange(len(followers)))
             self._evenness = min(1, (events.even_followers(query) + 1) / (together + 1))
 
     def log_expected(self, patterns: Patterns) -> Floats:

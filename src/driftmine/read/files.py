@@ -70,7 +70,8 @@ def readable(name: str) -> Iterator[None]:
 
 def format_of(head: bytes, path: Path | None, reading: Reading) -> str | None:
     """As given, or as a file's first bytes or else its name say."""
-    return reading.format or _by_start(head, _BINARIES) or (path and formats.by_name(path))
+    by_name = formats.by_name(path) if path else None
+    return reading.format or _by_start(head, _BINARIES) or by_name
 
 
 def has_plain_lines(head: bytes, format: str | None, reading: Reading) -> bool:

@@ -1,0 +1,183 @@
+"""Dask: two workers beside one, Spark's FPGrowth, and more data than memory.
+
+Both sides read the same Parquet files and end with the itemsets in the calling process. Each has
+first answered the same query on small files, so start-up and compiling are excluded for both.
+"""
+
+import os
+
+import polars as pl
+from distributed import Client
+
+import driftmine as dm
+from benchmarks.harness import Bench, best_of, show
+from driftmine import generate
+from driftmine.dask.cluster import local_cluster
+
+FILE_BASKETS = 250_000
+SUPPORT = 0.001
+LISTS, LONG = {"item": "items"}, {"basket": "basket", "item": "items"}
+EVENTS = {"event": "event", "time": "time", "by": "key"}
+WORKER_MB = 750
+
+
+def run(bench: Bench) -> None:
+    _workers(bench.scratch)
+    _spark(bench.scratch)
+    if bench.full:
+        _beyond_memory(bench.scratch)
+
+
+def _baskets(folder, files, long=False, size=FILE_BASKETS):
+    """Quest baskets of about ten items, as lists or as a row for each item."""
+    folder = folder / f"{files}-{long}-{size}"
+    if not folder.exists():
+        folder.mkdir()
+        for start in range(0, files * size, size):
+            table = generate.quest_baskets(size, start=start)
+            table = _long(table, start) if long else table
+            table.write_parquet(folder / f"{start}.parquet")
+    return folder
+
+
+def _long(table, start):
+    keyed = table.with_columns(basket=pl.int_range(start, start + len(table)))
+    return keyed.explode("items", empty_as_null=True)
+
+
+def _sent(client):
+    """The bytes that workers have sent so far, to each other and to the client."""
+    return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+
+def _workers(scratch):
+    files, events = 16, 8_000_000
+    lists, long = _baskets(scratch, files), _baskets(scratch, files, long=True)
+    generate.skewed_events(events, keys=1000).write_parquet(log := scratch / "events.parquet")
+    mining, span = {"min_support": SUPPORT}, {"within": 5, "min_support": SUPPORT}
+    cases = {
+        "itemsets, lists": (dm.dask.itemsets, lists, LISTS, mining),
+        "itemsets, long form": (dm.dask.itemsets, long, LONG, mining),
+        "history, lists": (dm.dask.history, lists, LISTS, {"frame": "log:100000"}),
+        "episodes": (dm.dask.episodes, log, EVENTS, span),
+    }
+    seconds, sent, answers = {}, {}, {}
+    for workers in (1, 2):
+        with local_cluster(workers) as cluster, Client(cluster) as client:
+            for name, (call, source, reading, rest) in cases.items():
+                before = _sent(client)
+                answers[name] = call(source, **reading, **rest)
+                sent[name] = _sent(client) - before
+                timed = best_of(lambda: call(source, **reading, **rest), 2, 5)  # noqa: B023
+                seconds[name, workers] = timed[0]
+
+    def row(name):
+        call, source, reading, rest = cases[name]
+        alone, expected = best_of(lambda: _alone(call, source, reading, rest), 2, 5)
+        if call is dm.dask.history:
+            _assert_bounds(answers[name], answers["itemsets, lists"])
+        else:
+            assert answers[name].equals(expected)
+        size = events if name == "episodes" else files * FILE_BASKETS
+        one, two = seconds[name, 1], seconds[name, 2]
+        return [name, size, alone, one, two, one / two, sent[name] / size]
+
+    header = ["job", "baskets or events", "no cluster s", "1 worker s", "2 workers s", "x"]
+    show("One-thread workers", [*header, "bytes sent for each"], map(row, cases))
+
+
+def _alone(call, source, reading, rest):
+    if call is dm.dask.history:
+        return dm.BasketHistory(**rest).update(source, **reading)
+    if call is dm.dask.itemsets:
+        return dm.Baskets(source, **reading).itemsets(**rest)
+    return dm.Events(source, **reading).episodes(**rest)
+
+
+def _assert_bounds(history, exact):
+    bounds = history.count(exact)
+    assert exact["count"].is_between(bounds["count"], bounds["count_max"]).all()
+    assert (bounds["count_max"] - bounds["count"]).max() <= 0.001 * history.info().baskets
+
+
+def _spark(scratch):
+    files, forms = 4, {"lists": LISTS, "long form": LONG}
+    sources = {
+        form: [_baskets(scratch, files, reading is LONG, size) for size in (10_000, FILE_BASKETS)]
+        for form, reading in forms.items()
+    }
+    ours = {}
+    with local_cluster(2) as cluster, Client(cluster):
+        for form, (small, source) in sources.items():
+            options = {**forms[form], "min_support": SUPPORT}
+            dm.dask.itemsets(small, **options)
+            ours[form] = best_of(lambda: dm.dask.itemsets(source, **options))  # noqa: B023
+
+    def row(form):
+        small, source = sources[form]
+        _fpgrowth(spark, small)
+        seconds, theirs = best_of(lambda: _fpgrowth(spark, source))
+        found = ours[form][1].select("items", "count")
+        theirs = pl.DataFrame(theirs).select(pl.col("items").list.sort(), count="freq")
+        assert found.sort("items").equals(theirs.sort("items"))
+        return [
+            form,
+            files * FILE_BASKETS,
+            len(found),
+            seconds,
+            ours[form][0],
+            seconds / ours[form][0],
+        ]
+
+    with _spark_session(scratch) as spark:
+        header = ["input", "baskets", "itemsets", "Spark s", "driftmine s", "x"]
+        show("Beside Spark's FPGrowth, on two cores", header, map(row, forms))
+
+
+def _spark_session(scratch):
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "4g",
+        "spark.local.dir": str(scratch),
+        "spark.log.level": "ERROR",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+
+
+def _fpgrowth(spark, folder):
+    from pyspark.ml.fpm import FPGrowth
+    from pyspark.sql.functions import collect_set
+
+    table = spark.read.parquet(str(folder))
+    if "basket" in table.columns:
+        table = table.groupBy("basket").agg(collect_set("items").alias("items"))
+    return FPGrowth(minSupport=SUPPORT).fit(table).freqItemsets.toArrow()
+
+
+def _beyond_memory(scratch):
+    """Copies of the same baskets under new keys, so that the right counts are known."""
+    copies, block = 30, generate.quest_baskets(1_000_000)
+    (folder := scratch / "large").mkdir()
+    size = 0
+    for copy in range(copies):
+        table = _long(block, copy * len(block))
+        table.write_parquet(folder / f"{copy}.parquet")
+        size += table.estimated_size("mb")
+    del table
+    expected = dm.Baskets(block, **LISTS).itemsets(min_support=SUPPORT)
+    with local_cluster(2, f"{WORKER_MB}MiB") as cluster, Client(cluster) as client:
+        workers = client.run(os.getpid)
+        seconds, found = best_of(lambda: dm.dask.itemsets(folder, **LONG, min_support=SUPPORT), 1)
+        restarts = len(workers.items() - client.run(os.getpid).items())
+    assert found["items"].equals(expected["items"])
+    assert found["count"].equals(copies * expected["count"])
+    header = ["baskets", "as a table MiB", "workers' limit MiB", "x", "s", "workers lost"]
+    row = [copies * len(block), size, 2 * WORKER_MB, size / (2 * WORKER_MB), seconds, restarts]
+    show("More data than memory, in long form", header, [row])

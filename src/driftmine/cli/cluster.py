@@ -1,0 +1,68 @@
+"""`--scheduler`: do a command's work on a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import driftmine as dm
+from driftmine.cli.groups import Group
+from driftmine.cli.method import Method
+from driftmine.cli.options import Text, flag
+from driftmine.cli.reading import Reading
+from driftmine.cli.sources import open_events, paths, store_kind
+from driftmine.core.errors import DriftmineError, option, quote
+
+if TYPE_CHECKING:
+    from driftmine.history.intake import Update
+    from driftmine.models.queries import BasketQueries, EventQueries
+
+
+@dataclass(kw_only=True)
+class Cluster(Group):
+    """Where to work."""
+
+    scheduler: Annotated[
+        Text,
+        flag("Cluster", "ADDRESS", "A Dask scheduler to work on, or local: a process per core."),
+    ] = None
+
+    @contextmanager
+    def baskets(
+        self, sources: list[str], reading: Reading, method: Method
+    ) -> Iterator["BasketQueries"]:
+        """What answers queries on these sources, for as long as the block lasts."""
+        if self.scheduler is None:
+            yield method.open(sources, reading)
+        elif method.options() not in ({}, {"method": "exact"}):
+            raise DriftmineError(f"With {option('scheduler')}, the only method is exact.")
+        else:
+            files = _files(sources, reading)
+            with dm.dask.connected(self.scheduler):
+                yield dm.dask.ClusterBaskets(files, **reading.options())
+
+    @contextmanager
+    def events(self, sources: list[str], reading: Reading) -> Iterator["EventQueries"]:
+        """The same for events."""
+        if self.scheduler is None:
+            yield open_events(sources, reading)
+        else:
+            files = _files(sources, reading)
+            with dm.dask.connected(self.scheduler):
+                yield dm.dask.ClusterEvents(files, **reading.options())
+
+    def update(self, history: "dm.BasketHistory", sources: list[str], reading: Reading) -> "Update":
+        """Add these sources to a history."""
+        if self.scheduler is None:
+            return history.update(paths(sources), **reading.options())
+        with dm.dask.connected(self.scheduler):
+            return dm.dask.update(history, paths(sources), **reading.options())
+
+
+def _files(sources: list[str], reading: Reading) -> list[Path]:
+    if store_kind(sources, reading):
+        raise DriftmineError(
+            f"{quote(sources[0])} is a store, which needs no {option('scheduler')}."
+        )
+    return paths(sources)

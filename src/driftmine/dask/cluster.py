@@ -1,0 +1,52 @@
+"""Reach a cluster, or start one on this machine."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.comm.core import CommClosedError
+
+from driftmine.core.errors import DriftmineError, option, quote
+
+_ANY_LOOPBACK_PORT = "127.0.0.1:0"
+
+
+def local_cluster(workers: int = CPU_COUNT, memory_limit: str = "auto") -> LocalCluster:
+    """Worker processes of one thread each, which only this machine can reach, with no dashboard."""
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=memory_limit,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": _ANY_LOOPBACK_PORT},
+        silence_logs=logging.CRITICAL,
+        env={"POLARS_MAX_THREADS": "1"},
+    )
+
+
+@contextmanager
+def connected(scheduler: str) -> Iterator[Client]:
+    """Run what is inside on the scheduler at an address, or with `"local"` on a new cluster."""
+    with ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(local_cluster()) if scheduler == "local" else scheduler
+            client = stack.enter_context(Client(cluster))
+            stack.enter_context(dask.config.set(scheduler=client))
+        except (OSError, ValueError):
+            raise DriftmineError(
+                f"No Dask scheduler answers at {quote(scheduler)}. Give {option('scheduler')} an "
+                "address such as tcp://HOST:8786, or 'local'."
+            ) from None
+        try:
+            yield client
+        except KilledWorker:
+            raise DriftmineError(
+                "Workers died again and again on one task. They may need more memory."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise DriftmineError(f"The scheduler at {quote(scheduler)} has gone away.") from None

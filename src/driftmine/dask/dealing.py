@@ -1,0 +1,89 @@
+"""Deal rows over shards: by key, or in the order of key and time so that a huge key is cut."""
+
+import numpy as np
+import polars as pl
+from dask.delayed import Delayed
+
+from driftmine.core.arrays import Masks, plain
+from driftmine.core.clock import Clock, Duration
+from driftmine.core.labels import encode
+from driftmine.dask.graph import TARGET, Tasks, computed, each, shuffled
+from driftmine.dask.parts import ROW, Parts
+from driftmine.history.block import key_text
+from driftmine.history.hashing import mixed, text_hashes
+from driftmine.read import KEY, TIME
+
+_SAMPLED = 200  # rows for each shard, from which the edges between shards are chosen
+_EARLIEST = np.iinfo(np.int64).min
+
+
+def key_hashes(keys: pl.Series) -> Masks:
+    """The same for equal keys, in any process, and even where files differ in their type."""
+    return text_hashes(key_text(keys))
+
+
+def by_basket(parts: Parts) -> list[Delayed]:
+    """Shards that each have all the rows of a key, or of a key in one bucket."""
+    clock, length, shards = parts.clock, parts.reading.bucket, parts.shards
+    bucket = None if length is None else clock.duration(length, "bucket")
+    marked = each(_marked_by_hash, _timed(parts), shards=shards, clock=clock, bucket=bucket)
+    return shuffled(marked, shards)
+
+
+def by_key_and_time(parts: Parts) -> tuple[list[Delayed], list[bool]]:
+    """Shards in the order of the keys' hashes and of time, and whether each ends inside a key.
+
+    Only a key that is larger than a shard is cut, and never between rows of one time.
+    """
+    shards, share = parts.shards, _SAMPLED * parts.shards / max(parts.rows, 1)
+    samples = each(_sample, _timed(parts), range(len(parts.tasks)), share=share)
+    sample = pl.concat(computed(samples, "Sorting")).sort(KEY, TIME)
+    is_huge = pl.len().over(KEY) * shards > len(sample)
+    sample = sample.with_columns(pl.when(is_huge).then(TIME).otherwise(_EARLIEST).alias(TIME))
+    places = np.arange(1, shards if len(sample) else 0) * len(sample) // shards
+    edges = sample[places].unique(maintain_order=True)
+    marked = each(_marked_by_rank, _timed(parts), edges=_ranks(edges))
+    return shuffled(marked, len(edges) + 1), [*(edges[TIME] != _EARLIEST), False]
+
+
+def _timed(parts: Parts) -> Tasks:
+    return parts.frames() if parts.clock.timed else each(_positions_as_times, parts.frames())
+
+
+def _positions_as_times(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(frame[ROW].alias(TIME))
+
+
+def _hashes(frame: pl.DataFrame) -> Masks:
+    if KEY not in frame.columns or not len(frame):
+        return np.zeros(len(frame), np.uint64)
+    codes, keys = encode(frame[KEY])
+    return key_hashes(keys)[codes]
+
+
+def _marked_by_hash(
+    frame: pl.DataFrame, *, shards: int, clock: Clock, bucket: Duration | None
+) -> pl.DataFrame:
+    hashes = _hashes(frame)
+    if bucket is not None:
+        hashes = mixed(hashes + clock.floor(plain(frame[TIME], np.int64), bucket).view(np.uint64))
+    return frame.with_columns(pl.Series(TARGET, (hashes % np.uint64(shards)).astype(np.int32)))
+
+
+def _sample(frame: pl.DataFrame, seed: int, *, share: float) -> pl.DataFrame:
+    return _hashes_and_times(frame.filter(np.random.default_rng(seed).random(len(frame)) < share))
+
+
+def _hashes_and_times(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({KEY: _hashes(frame), TIME: frame[TIME].cast(pl.Int64)})
+
+
+def _ranks(pairs: pl.DataFrame) -> pl.Series:
+    """Hashes and times as single numbers in the same order."""
+    high, low = pl.col(KEY).cast(pl.Int128) - 2**63, pl.col(TIME).cast(pl.Int128) + 2**63
+    return pairs.select(high * 2**64 + low).to_series()
+
+
+def _marked_by_rank(frame: pl.DataFrame, *, edges: pl.Series) -> pl.DataFrame:
+    targets = edges.search_sorted(_ranks(_hashes_and_times(frame)), "right")
+    return frame.with_columns(targets.cast(pl.Int32).alias(TARGET))

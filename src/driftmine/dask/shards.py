@@ -1,0 +1,164 @@
+"""Whole baskets on the workers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from dask.delayed import Delayed
+from dask.sizeof import sizeof
+
+from driftmine.core.arrays import plain
+from driftmine.core.clock import Clock, Interval
+from driftmine.core.data import BasketData, extent
+from driftmine.core.errors import held_warnings, warn
+from driftmine.dask.dealing import by_basket, by_key_and_time, key_hashes
+from driftmine.dask.graph import TARGET, Tasks, computed, each, folded, halves, kept, shuffled
+from driftmine.dask.parts import ROW, Parts
+from driftmine.history.block import data_size
+from driftmine.read import KEY, TIME, BadRows, Reading, Rows, baskets_of, grouping
+from driftmine.read.raw import stacked
+
+Shard = tuple[BasketData, list[str]]  # and the warnings that making it drew
+
+sizeof.register(BasketData, data_size)
+
+
+class _Facts(NamedTuple):
+    size: int
+    extent: Interval
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Shards:
+    """Each shard's labels are places in the dictionary of the parts that it was made from.
+
+    Without times, each numbers its own baskets from 0, until they are `placed`.
+    """
+
+    tasks: list[Delayed]
+    clock: Clock
+    rows: int
+    in_order: bool  # whether the baskets of each come after those of the one before
+
+    @classmethod
+    def of(cls, parts: Parts) -> "Shards":
+        """Assemble them, and keep them on the workers."""
+        return cls(kept(assembled(parts)), parts.clock, parts.rows, _are_in_order(parts))
+
+    @cached_property
+    def _facts(self) -> list[_Facts]:
+        return computed(each(_facts, self.tasks), "Grouping")
+
+    def report(self) -> None:
+        """Pass on the errors and warnings of the workers that made them."""
+        for template in (text for own in self._facts for text in own.warnings):
+            warn(template)
+
+    @property
+    def extent(self) -> Interval:
+        """From the first basket to just past the last."""
+        if self.clock.timed:
+            return spanning([own.extent for own in self._facts])
+        return Interval(0, sum(own.size for own in self._facts))
+
+    @cached_property
+    def placed(self) -> list[Delayed]:
+        """The shards with the times, or positions, that one machine would give their baskets."""
+        if self.clock.timed:
+            return self.tasks
+        if self.in_order:
+            sizes = (own.size for own in self._facts[:-1])
+            return each(_moved, self.tasks, accumulate(sizes, initial=0))
+        count = len(self.tasks)
+        firsts = each(_first_rows, self.tasks, range(count), stretch=self.rows // count + 1)
+        stretches = kept(shuffled(firsts, count))
+        starts = accumulate(computed(each(len, stretches), "Sorting")[:-1], initial=0)
+        return each(_placed, self.tasks, kept(shuffled(each(_ranked, stretches, starts), count)))
+
+
+def assembled(parts: Parts) -> list[Delayed]:
+    """Shards, in which the rows of each basket have come together."""
+    if _are_in_order(parts):
+        frames: Tasks = parts.frames()
+    else:
+        frames = by_basket(parts) if parts.reading.gap is None else _by_visit(parts)
+    return each(_assembled, frames, clock=parts.clock, reading=parts.reading)
+
+
+def spanning(extents: list[Interval]) -> Interval:
+    """The shortest interval that holds these."""
+    filled = [own for own in extents if own.start < own.end] or [Interval(0, 0)]
+    starts, ends = zip(*filled, strict=True)
+    return Interval(min(starts), max(ends))
+
+
+def baskets_in(shard: Shard) -> BasketData:
+    """With arrays that the kernels take, which those that have travelled need not be."""
+    data = shard[0]
+    return replace(
+        data,
+        offsets=plain(data.offsets, np.int64),
+        codes=plain(data.codes, np.int32),
+        times=plain(data.times, np.int64),
+    )
+
+
+def _are_in_order(parts: Parts) -> bool:
+    return len(parts.tasks) == 1 or not parts.is_grouped
+
+
+def _assembled(frame: pl.DataFrame, *, clock: Clock, reading: Reading) -> Shard:
+    with held_warnings() as warnings:
+        data = baskets_of(Rows(frame, clock, "ordered", BadRows()), reading)
+    rows = plain(frame[ROW], np.int64)
+    return replace(data, arrival=rows if data.arrival is None else rows[data.arrival]), warnings
+
+
+def _by_visit(parts: Parts) -> Tasks:
+    """A visit may run over a cut, so the first and last of each shard meet in one more."""
+    frames, cuts = by_key_and_time(parts)
+    if not any(cuts):
+        return frames
+    parted = each(_inner_and_outer, frames, clock=parts.clock, reading=parts.reading)
+    inner, outer = zip(*map(halves, parted), strict=True)
+    return [*inner, folded(outer, _in_input_order)]
+
+
+def _inner_and_outer(frame: pl.DataFrame, *, clock: Clock, reading: Reading) -> list[pl.DataFrame]:
+    if not len(frame):
+        return [frame, frame]
+    visits, first_rows, times = grouping(frame, clock, reading)
+    hashes = [key_hashes(frame[KEY].gather(first_rows))] if KEY in frame.columns else []
+    is_outer = np.isin(visits, np.lexsort((times, *hashes))[[0, -1]])
+    return [frame.filter(~is_outer), frame.filter(is_outer)]
+
+
+def _in_input_order(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return stacked(frames).sort(ROW)
+
+
+def _facts(shard: Shard) -> _Facts:
+    return _Facts(len(shard[0]), extent(shard[0].times), shard[1])
+
+
+def _moved(shard: Shard, start: int) -> Shard:
+    return replace(shard[0], times=shard[0].times + start), []
+
+
+def _first_rows(shard: Shard, home: int, *, stretch: int) -> pl.DataFrame:
+    """A basket's position is the rank of its first row. Each stretch of rows ranks its own."""
+    rows = pl.DataFrame({ROW: shard[0].arrival})
+    return rows.with_columns((pl.col(ROW) // stretch).alias(TARGET), home=home)
+
+
+def _ranked(stretch: pl.DataFrame, start: int) -> pl.DataFrame:
+    homes = stretch.sort(ROW)["home"]
+    return pl.DataFrame({TIME: np.arange(start, start + len(homes)), TARGET: homes})
+
+
+def _placed(shard: Shard, positions: pl.DataFrame) -> Shard:
+    return replace(shard[0], times=plain(positions[TIME], np.int64)), []

@@ -1,0 +1,100 @@
+"""On real worker processes, which this module starts on loopback."""
+
+import os
+import signal
+from random import Random
+
+import dask
+import psutil
+import pytest
+from distributed import Client
+from polars.testing import assert_frame_equal
+
+import driftmine as dm
+from driftmine.core import work
+from driftmine.dask import cluster as clusters
+from tests.dask.samples import assert_same_episodes, assert_same_itemsets, log, partitioned
+
+SALES = {"basket": "invoice", "item": "product", "time": "time"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with clusters.local_cluster(2, "2GB") as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster, synchronous):
+    with Client(cluster) as connected, dask.config.set(scheduler=connected):
+        yield connected
+
+
+@pytest.fixture
+def sales(tmp_path):
+    """Three files, over which the rows of each basket are spread."""
+    table = log(Random(0), 600).set_axis(["invoice", "time", "product"], axis=1)
+    table["invoice"] = table.index % 140
+    (folder := tmp_path / "sales").mkdir()
+    table[:1].to_csv(folder / "1.csv", index=False)
+    table[1:400].to_parquet(folder / "2.parquet")
+    table[400:].to_csv(folder / "3.csv", index=False)
+    return folder
+
+
+def test_the_answers_are_those_of_one_machine(client):
+    table = log(random := Random(4), 300)
+    reading = {"item": "label", "gap": 2, "by": "key", "time": "time"}
+    assert_same_itemsets(table, partitioned(table, random), reading, min_count=2, kind="closed")
+    for reading in ({"event": "label", "time": "time"}, {"event": "label", "by": "key"}):
+        assert_same_episodes(table, partitioned(table, random), reading, width=4, min_count=5)
+
+
+def test_everything_listens_on_loopback_only(client):
+    pids = [os.getpid(), *client.run(os.getpid).values()]
+    sockets = [own for pid in pids for own in psutil.Process(pid).net_connections()]
+    assert {own.laddr.ip for own in sockets if own.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("command", ["itemsets", "episodes"])
+def test_the_command_prints_what_it_does_alone(driftmine, cluster, client, sales, command):
+    options = {"itemsets": "--basket invoice --item", "episodes": "--width 3 --event"}[command]
+    line = f"{command} sales {options} product --min-count 9 --output table"
+    alone = driftmine(line)
+    assert alone.out.count("\n") > 9
+    assert driftmine(line, "--scheduler", cluster.scheduler_address) == alone
+    refused = driftmine(f"{line} --time tim").refusal
+    assert driftmine(f"{line} --time tim --scheduler", cluster.scheduler_address).refusal == refused
+
+
+def test_ingest_fills_a_store_once(driftmine, cluster, client, sales):
+    line = f"ingest shop.db sales --scheduler {cluster.scheduler_address}"
+    assert (
+        "Added 140 baskets" in driftmine(f"{line} --basket invoice --item product --time time").err
+    )
+    assert "Added 0 baskets" in driftmine(line).err
+    with dm.BasketHistory.open("shop.db") as history:
+        expected = dm.Baskets(sales, **SALES).itemsets(min_count=1)
+        assert_frame_equal(history.itemsets(min_count=1), expected)
+    assert "is a store" in driftmine("itemsets shop.db --scheduler local").refusal
+
+
+def test_an_address_that_is_none_is_refused(driftmine, sales):
+    line = "itemsets sales --basket invoice --item product --scheduler nonsense://"
+    assert "No Dask scheduler answers" in driftmine(line).refusal
+
+
+def test_killing_a_worker_changes_nothing(client, sales):
+    killed = []
+
+    def kill_the_fullest(doing, *_):
+        if doing == "Mining" and not killed:
+            held = client.has_what()
+            address = max(held, key=lambda worker: len(held[worker]))
+            killed.append(len(held[address]))
+            os.kill(client.run(os.getpid, workers=[address])[address], signal.SIGKILL)
+
+    with work.reporting(kill_the_fullest):
+        found = dm.dask.itemsets(sales, **SALES, min_count=2)
+    assert killed[0] > 0
+    assert_frame_equal(found, dm.Baskets(sales, **SALES).itemsets(min_count=2))

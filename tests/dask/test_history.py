@@ -1,0 +1,88 @@
+from collections import Counter
+from itertools import combinations
+from random import Random
+
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import driftmine as dm
+from driftmine import generate
+from tests.dask.samples import log, partitioned
+from tests.history.guarantee import assert_guarantee
+
+LONG = {"basket": "key", "item": "label"}
+
+
+class Truth:
+    """Counts every subset of every basket, whose time is its position."""
+
+    def __init__(self, baskets):
+        self.baskets = baskets
+
+    def counts(self, start, end):
+        held = Counter(map(tuple, self.baskets[start:end]))
+        counts = Counter()
+        for basket, times in held.items():
+            for size in range(1, len(basket) + 1):
+                counts.update(dict.fromkeys(combinations(basket, size), times))
+        return held.total(), counts
+
+
+@pytest.mark.parametrize("settings", [{"frame": "log:500"}, {"budget": "40kB"}])
+def test_it_keeps_the_guarantee_when_summarised(settings):
+    baskets = generate.quest_baskets(8000, items=14, length=3, patterns=20, pattern_length=2)
+    baskets = [basket for basket in baskets["items"].to_list() if basket]
+    rows = [(key, item) for key, basket in enumerate(baskets) for item in basket[:1]]
+    rest = [(key, item) for key, basket in enumerate(baskets) for item in basket[1:]]
+    table = pd.DataFrame(rows + Random(0).sample(rest, len(rest)), columns=["key", "label"])
+    history = dm.dask.history(partitioned(table, Random(2)), **LONG, error=0.05, **settings)
+    assert history.windows()["slack"].max() > 0
+    assert_guarantee(history, Truth(baskets), 0.05, intervals=4)
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize("reading", [LONG, {**LONG, "time": "time", "tz": "Asia/Tokyo"}])
+def test_it_is_an_ordinary_history(tmp_path, reading):
+    table = log(random := Random(5))
+    dm.dask.history(partitioned(table, random), **reading).save(tmp_path / "store.db")
+    expected = dm.BasketHistory(tz=reading.get("tz", "UTC"))
+    expected.update(table, **reading)
+    with dm.BasketHistory.open(tmp_path / "store.db") as history:
+        assert history.info()._replace(bytes=0) == expected.info()._replace(bytes=0)
+        assert_frame_equal(
+            history.itemsets(min_count=1, last=3), expected.itemsets(min_count=1, last=3)
+        )
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize("reading", [{**LONG, "time": "time"}, {"fields": ["key", "label"]}])
+def test_a_file_counts_once_wherever_it_is_taken_in(tmp_path, reading):
+    table = pl.from_pandas(log(Random(1), 120)).with_columns(key=pl.row_index() // 3)
+    files = [tmp_path / "one.parquet", tmp_path / "two.parquet"]
+    table[:60].write_parquet(files[0])
+    table[60:90].write_parquet(files[1])
+    history = dm.dask.history(files[0], **reading)
+    with pytest.warns(dm.DriftmineWarning, match="already taken in"):
+        assert history.update(files[0]).added == 0
+    history.update(files[1])
+    with pytest.warns(dm.DriftmineWarning, match="already taken in"):
+        assert dm.dask.update(history, files).added == 0
+
+    table[60:105].write_parquet(files[1])  # it has grown
+    table[105:].write_parquet(tmp_path / "three.parquet")
+    with pytest.warns(dm.DriftmineWarning, match="already taken in"):
+        dm.dask.update(history, tmp_path)
+    expected = dm.Baskets(table, **reading)
+    assert history.overview() == expected.overview()
+    assert_frame_equal(history.itemsets(min_count=1), expected.itemsets(min_count=1))
+
+
+def test_a_failed_update_changes_nothing(tmp_path):
+    (tmp_path / "1.csv").write_text("key,label\n1,a\n")
+    (tmp_path / "2.csv").write_text("key,label\n,b\n")
+    history = dm.BasketHistory()
+    with pytest.raises(dm.DriftmineError, match="Line 2 of .*2.csv"):
+        dm.dask.update(history, tmp_path, **LONG)
+    assert history.info().baskets == 0
