@@ -73,6 +73,13 @@ class Bounds(NamedTuple):
     limit: int = MANY
 
 
+class Ranks(NamedTuple):
+    """The places of the labels that are in use, in their ascending order."""
+
+    of_code: Codes
+    size: int
+
+
 class Runs(NamedTuple):
     """Families in order of falling count, cut where the count changes."""
 
@@ -127,8 +134,7 @@ def mark(codes: Codes, seen: Flags) -> None:
 @kernel
 def expand(
     families: Families,
-    rank: Codes,
-    ranks: int,
+    ranks: Ranks,
     bounds: Bounds,
     runs: Runs,
     into: Families,
@@ -138,9 +144,9 @@ def expand(
 
     The itemsets of one run and length lie together as a matrix, which is filled and then sorted.
     """
-    rows = np.zeros(ranks + 2, np.int64)  # of each length, in this run
-    ends = np.empty(ranks + 2, np.int64)  # how far each length's matrix is filled
-    spare = np.empty(3 * ranks + 4, np.int32)
+    rows = np.zeros(ranks.size + 2, np.int64)  # of each length, in this run
+    ends = np.empty(ranks.size + 2, np.int64)  # how far each length's matrix is filled
+    spare = np.empty(3 * ranks.size + 4, np.int32)
     while True:
         task = claim(signals)
         if task >= len(runs.tasks):
@@ -153,14 +159,14 @@ def expand(
             ends[length] = cell if (task + length) % runs.shares[run] == 0 else _SKIPPED
             cell += length * rows[length]
         for family in members:
-            _write_family(families, family, rank, bounds, spare, ends, into.codes)
+            _write_family(families, family, ranks, bounds, spare, ends, into.codes)
         row = runs.first_row[run]
         for length in range(1, longest + 1):
             height, rows[length] = rows[length], 0
             start = ends[length] - length * height
             if ends[length] != _SKIPPED:
                 if height > 1 and len(members) > 1:
-                    sort_rows(into.codes[start : ends[length]], length, ranks)
+                    sort_rows(into.codes[start : ends[length]], length, ranks.size)
                 for place in range(height):
                     into.offsets[row + place + 1] = start + (place + 1) * length
                     into.count[row + place] = families.count[members[0]]
@@ -186,7 +192,7 @@ def _count_lengths(families: Families, members: Ints, bounds: Bounds, rows: Ints
 def _write_family(
     families: Families,
     family: int,
-    rank: Codes,
+    ranks: Ranks,
     bounds: Bounds,
     spare: Codes,
     ends: Ints,
@@ -199,13 +205,13 @@ def _write_family(
     if not optional and (shortest >= end or ends[required] == _SKIPPED):
         return
     for place in range(len(codes)):
-        choice[place] = rank[np.uint32(codes[place])]
+        choice[place] = ranks.of_code[np.uint32(codes[place])]
     if not optional:
-        sort_distinct(choice[:required], out[ends[required] :])
+        sort_distinct(choice[:required], ranks.size, out[ends[required] :])
         ends[required] += required
         return
-    sort_distinct(choice[:required], fixed)
-    sort_distinct(choice[required : len(codes)], free)
+    sort_distinct(choice[:required], ranks.size, fixed)
+    sort_distinct(choice[required : len(codes)], ranks.size, free)
     fixed[required] = free[optional] = _LAST
     left = bounds.limit
     for length in range(shortest, end):

@@ -7,7 +7,7 @@ import polars as pl
 
 from driftmine.core import work
 from driftmine.core.arrays import Ints, offsets_of, pick, stable_order
-from driftmine.itemsets.families import MANY, Bounds, Families, Runs, expand, mark, measure
+from driftmine.itemsets.families import MANY, Bounds, Families, Ranks, Runs, expand, mark, measure
 
 _THREADED_CELLS = 50_000
 _TIED_CELLS = 20_000_000  # the most items that are listed at once only to break ties
@@ -54,7 +54,7 @@ def listed(
     into, signals = Families.empty(first_row[-1], first_cell[-1]), work.new_signals()
 
     def worker() -> None:
-        expand(families, rank, len(used), bounds, runs, into, signals)
+        expand(families, Ranks(rank, len(used)), bounds, runs, into, signals)
 
     if threads == 1 or first_cell[-1] < _THREADED_CELLS:
         worker()

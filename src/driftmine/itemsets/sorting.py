@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftmine.core.arrays import Codes, Ints
-from driftmine.core.jit import helper, highest_bit, inline, kernel
+from driftmine.core.jit import helper, highest_bit, inline, kernel, lowest_bit
 
 _FEW = 96  # up to here, counting the smaller values beats any sort that branches
 
@@ -17,9 +17,24 @@ def _by_counting(values: Codes | Ints, into: Codes | Ints) -> None:
         into[smaller] = values[place]
 
 
+@inline
+def sort_distinct(values: Codes, limit: int, into: Codes) -> None:
+    """Write distinct values below `limit` in ascending order."""
+    if limit > 64:
+        _sort_any(values, into)
+        return
+    mask = np.uint64(0)
+    for place in range(len(values)):
+        mask |= np.uint64(1) << np.uint64(values[place])
+    place = 0
+    while mask:
+        into[place] = lowest_bit(mask)
+        mask &= mask - np.uint64(1)
+        place += 1
+
+
 @helper
-def sort_distinct(values: Codes, into: Codes) -> None:
-    """Write distinct values in ascending order."""
+def _sort_any(values: Codes, into: Codes) -> None:
     if len(values) <= _FEW:
         _by_counting(values, into)
         return
