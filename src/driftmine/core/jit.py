@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils, event
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
 from driftmine.core.arrays import Ints
 
+Array = TypeVar("Array")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -62,6 +64,9 @@ if TYPE_CHECKING:
     def prefetch(array: Any, index: Any) -> None:
         """Ask the processor to fetch `array[index]` into its cache. Any index is harmless."""
 
+    def part(array: Array, start: int, length: int) -> Array:
+        """`array[start : start + length]` where that is known to fit, without clamping its ends."""
+
 else:
 
     @intrinsic
@@ -102,6 +107,16 @@ else:
             builder.call(function, [address, for_reading, keep, as_data])
 
         return types.void(array, types.int64), emit
+
+    @intrinsic
+    def part(_, array, start, length):
+        def emit(context, builder, signature, args):
+            view = context.make_array(array)(context, builder, args[0])
+            view.data, view.nitems = builder.gep(view.data, [args[1]]), args[2]
+            view.shape = cgutils.pack_array(builder, [args[2]])
+            return impl_ret_borrowed(context, builder, array, view._getvalue())
+
+        return array(array, types.int64, types.int64), emit
 
 
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]

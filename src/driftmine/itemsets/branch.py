@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from driftmine.core.jit import helper, inline
+from driftmine.core.jit import helper, inline, part
 from driftmine.itemsets.dense import (
     bits_pay,
     intersect,
@@ -167,20 +167,25 @@ def by_bits(source: Stack, own: Stack, path: Path, branch: Branch, goal: Goal) -
     parent, slot, child = branch
     words, first = parent.words, parent.first_slot
     weights = source.weights[parent.weights_at : parent.weights_at + words]
-    rows = source.bits[source.places[first + slot] :][:words]
+    rows = part(source.bits, source.places[first + slot], words)
     top = child.top + words
     for other in range(first, first + slot if goal.kind == CLOSED else first):
-        others = source.bits[source.places[other] :]
+        others = part(source.bits, source.places[other], words)
         # The subset test is quick to fail, but cannot see rows that were dropped for being short.
         if (
             is_subset(rows, others)
-            and intersect(rows, others, own.bits[top:], weights) == child.sum
+            and intersect(rows, others, part(own.bits, top, words), weights) == child.sum
         ):
             return int(first - other - 1)
 
     child.first_slot += slot if goal.kind != ALL else 0  # the earlier slots go in before it
     for other in range(first + slot + 1, first + parent.slots):
-        weight = intersect(rows, source.bits[source.places[other] :], own.bits[top:], weights)
+        weight = intersect(
+            rows,
+            part(source.bits, source.places[other], words),
+            part(own.bits, top, words),
+            weights,
+        )
         if weight >= goal.threshold:
             _admit(own, path, child, source.items[other], weight, top)
             top += words if weight != child.sum else 0
@@ -197,7 +202,12 @@ def by_bits(source: Stack, own: Stack, path: Path, branch: Branch, goal: Goal) -
         if shared:
             _keep_earlier(own, child, source.items[other], source.places[other])
             continue
-        weight = intersect(rows, source.bits[source.places[other] :], own.bits[top:], weights)
+        weight = intersect(
+            rows,
+            part(source.bits, source.places[other], words),
+            part(own.bits, top, words),
+            weights,
+        )
         if weight == child.sum:
             return int(-parent.slots * (1 + words // 4))
         if weight >= goal.threshold:
@@ -231,8 +241,10 @@ def take_pivot(own: Stack, child: Level, threshold: int) -> tuple[int, int]:
     end = first + child.slots
     size, total, held, free = 1, own.sums[end - 1], own.places[end - 1], child.top
     for slot in range(end - 2, first - 1, -1):
-        others = own.bits[own.places[slot] :][:words]
-        weight = intersect(own.bits[held : held + words], others, own.bits[free:], weights)
+        others = part(own.bits, own.places[slot], words)
+        weight = intersect(
+            part(own.bits, held, words), others, part(own.bits, free, words), weights
+        )
         if weight < threshold:
             continue
         if slot < first + child.first_candidate:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from driftmine.core.arrays import Codes, Ints
 from driftmine.core.heap import replace_lowest
-from driftmine.core.jit import inline, lean_kernel
+from driftmine.core.jit import inline, lean_kernel, part
 from driftmine.core.work import THRESHOLD, claim
 from driftmine.itemsets.branch import Branch, by_bits, by_lists, needs_rows, take_pivot
 from driftmine.itemsets.families import Families, binomial
@@ -123,8 +123,8 @@ def _report(
     path: Path, level: Level, added: Codes, weight: int, required: int, finds: Finds
 ) -> None:
     progress, families = path.progress[0], finds.families
-    for items in (path.chosen[: level.chosen], path.perfect[: level.perfect], added):
-        codes = families.codes[progress.cells :]
+    for items in (part(path.chosen, 0, level.chosen), part(path.perfect, 0, level.perfect), added):
+        codes = part(families.codes, progress.cells, len(items))
         for place in range(len(items)):
             codes[place] = items[place]
         progress.cells += len(items)
