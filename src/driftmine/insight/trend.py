@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from driftmine.core.arrays import Ints
-from driftmine.core.clock import Clock, Duration, Interval, Length
+from driftmine.core.clock import Clock, Interval, Length
 from driftmine.core.errors import DriftmineError, option
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
@@ -16,9 +16,6 @@ from driftmine.core.work import progress
 
 _MOST_PERIODS = 100_000
 _MOST_BY_DEFAULT = 60
-_ROUND_TIMES: list[Length] = ["1ms", "10ms", "100ms", "1s", "5s", "15s", "1m", "5m", "15m"]
-_ROUND_TIMES += ["1h", "3h", "6h", "1d", "1w", "1mo", "3mo", "1y", "10y"]
-_ROUND_POSITIONS: list[Length] = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
 
 
 def trend(
@@ -70,7 +67,8 @@ def _edges(timeline: Timeline, every: Length | None, query: Query) -> Ints:
     """Periods follow the calendar, but end where the query says and never cut a window."""
     clock = timeline.clock
     start, end = timeline.view(query.interval(clock, timeline.extent), query.snap).interval
-    length = _round_length(clock, end - start) if every is None else clock.duration(every, "every")
+    period = clock.round_length(end - start, _MOST_BY_DEFAULT) if every is None else every
+    length = clock.duration(period, "every")
     if start == end:
         return np.zeros(0, np.int64)
     if end - start > _MOST_PERIODS * length.longest:
@@ -91,12 +89,3 @@ def _edges(timeline: Timeline, every: Length | None, query: Query) -> Ints:
 def _answers(timeline: Timeline, early: int, start: int) -> bool:
     """Whether the time just before the data is known to be empty, and was not forgotten."""
     return timeline.view(Interval(int(early), start), snap=True).interval.start <= early
-
-
-def _round_length(clock: Clock, ticks: int) -> Duration:
-    """The shortest round duration that makes few enough periods."""
-    for written in _ROUND_TIMES if clock.timed else _ROUND_POSITIONS:
-        length = clock.duration(written, "every")
-        if ticks <= _MOST_BY_DEFAULT * length.longest:
-            break
-    return length
