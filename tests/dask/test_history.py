@@ -79,6 +79,12 @@ def test_a_file_counts_once_wherever_it_is_taken_in(tmp_path, reading):
     assert_frame_equal(history.itemsets(min_count=1), expected.itemsets(min_count=1))
 
 
+def test_a_file_that_is_named_twice_counts_once(tmp_path):
+    (path := tmp_path / "1.csv").write_text("key,label\n1,a\n2,b\n")
+    with pytest.warns(dm.DriftmineWarning, match="Skipped 2 baskets"):
+        assert dm.dask.history([path, path], fields="label").info().baskets == 2
+
+
 def test_a_failed_update_changes_nothing(tmp_path):
     (tmp_path / "1.csv").write_text("key,label\n1,a\n")
     (tmp_path / "2.csv").write_text("key,label\n,b\n")

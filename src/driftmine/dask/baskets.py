@@ -12,7 +12,7 @@ from driftmine.core.labels import MISSING, lookup
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.dask import proposals
-from driftmine.dask.graph import Tasks, computed, each, summed
+from driftmine.dask.graph import Tasks, computed, each, needs_rows, summed
 from driftmine.dask.itemset_search import find
 from driftmine.dask.shards import Shard, Shards, baskets_in
 from driftmine.itemsets.count import sums
@@ -67,6 +67,10 @@ class ShardView(BasketView):
         codes = lookup(self.labels, patterns.labels)[patterns.codes]
         counts = self.counter.count(patterns.offsets, codes)
         return Counted(patterns, counts, counts, self.baskets)
+
+    def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
+        """Refused, for they would be gathered in one process."""
+        raise needs_rows("An itemset's occurrences")
 
     def _find(self, job: Job, threads: int) -> Families:
         return find(job, self.counter, threads)

@@ -4,15 +4,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from driftmine.core.arrays import Ints
+from driftmine.core.arrays import Floats, Ints
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import EventData, extent
-from driftmine.core.errors import DriftmineError
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.dask.dealing import by_key_and_time
 from driftmine.dask.episode_search import TallyMiner
-from driftmine.dask.graph import Tasks, computed, each, kept
+from driftmine.dask.graph import Tasks, computed, each, kept, needs_rows
 from driftmine.dask.parts import Parts
 from driftmine.dask.shards import spanning
 from driftmine.dask.stretches import shard_of, stretches_of
@@ -61,7 +60,7 @@ class StretchTimeline:
 
 @dataclass(frozen=True, eq=False)
 class StretchView:
-    """As much of an `EpisodeView` as mining and ranking need."""
+    """An `EpisodeView` whose steps are on the workers."""
 
     interval: Interval
     labels: pl.Series
@@ -86,7 +85,11 @@ class StretchView:
 
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
         """Refused, for they would be gathered in one process."""
-        raise DriftmineError("A cluster gives counts, not occurrences.")
+        raise needs_rows("An episode's occurrences")
+
+    def delays(self, prefixes: Patterns, episodes: Patterns, query: Query) -> Floats:
+        """Refused, for medians do not add up."""
+        raise needs_rows("The delays of rules")
 
     def followers(self, query: Query) -> Ints:
         """How many steps have 0, 1, 2... later ones in a span that starts with them."""

@@ -17,6 +17,7 @@ from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 from distributed import futures_of, wait
 
+from driftmine.core.errors import DriftmineError
 from driftmine.core.work import progress
 from driftmine.read.raw import stacked
 
@@ -89,6 +90,11 @@ def shuffled(frames: Tasks, targets: int) -> list[Delayed]:
             ]
             shards += shuffled(joined, min(stride, targets - group * stride))
     return shards
+
+
+def needs_rows(what: str) -> DriftmineError:
+    """The refusal of a query that counts alone cannot answer."""
+    return DriftmineError(f"{what} cannot be had from a cluster. Read the data on one machine.")
 
 
 def _split(frame: pl.DataFrame, stride: int, groups: int) -> list[pl.DataFrame]:

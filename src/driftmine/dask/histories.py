@@ -62,9 +62,9 @@ def update(history: BasketHistory, source: Any, **options: Unpack[ReadOptions]) 
 
 def _files(parts: Parts, state: State) -> _Files:
     """Each file is surveyed on its own, so that its receipt is the one that one machine makes."""
-    if not parts.paths:
+    if not parts.files:
         return _Files(list(range(len(parts.tasks))), [], [], 0)
-    by_file = groupby(range(len(parts.tasks)), parts.paths.__getitem__)
+    by_file = groupby(range(len(parts.tasks)), parts.files.__getitem__)
     places = [tuple(own) for _, own in by_file]
     shared = {"labels": parts.labels, "ledger": state.ledger}
     tasks = [folded(each(_survey, assembled(parts.take(own)), **shared), _joined) for own in places]
@@ -74,7 +74,7 @@ def _files(parts: Parts, state: State) -> _Files:
         if survey.same or (digest in digests and not parts.is_grouped):
             files = files._replace(skipped=files.skipped + survey.baskets)
         elif survey.continues:
-            files.continuing.append(parts.paths[own[0]])
+            files.continuing.append(parts.files[own[0]][1])
         else:
             files.new.extend(own)
             files.receipts.append(survey.receipt)

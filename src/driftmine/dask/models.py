@@ -1,9 +1,10 @@
 """A source on a cluster, behind the queries of `Baskets` and `Events`."""
 
-from typing import Any, Unpack
+from typing import Any, NoReturn, Unpack
 
 from driftmine.dask.baskets import ShardTimeline
 from driftmine.dask.events import StretchTimeline
+from driftmine.dask.graph import needs_rows
 from driftmine.dask.parts import read_parts
 from driftmine.dask.shards import Shards
 from driftmine.models.queries import BasketQueries, EventQueries
@@ -32,3 +33,7 @@ class ClusterEvents(EventQueries):
     @property
     def _timeline(self) -> StretchTimeline:
         return self._events
+
+    def base(self, **options: Any) -> NoReturn:
+        """Refused, for the base is as long as the data."""
+        raise needs_rows("The base")

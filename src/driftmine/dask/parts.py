@@ -82,7 +82,7 @@ class Parts:
     labels: pl.Series  # of all of them, ascending
     clock: Clock
     ties: Ties
-    paths: list[Path]  # the file of each; none for a frame
+    files: list[tuple[int, Path]]  # the number and path of each one's file; none for a frame
 
     @property
     def rows(self) -> int:
@@ -103,8 +103,8 @@ class Parts:
     def take(self, places: Sequence[int]) -> "Parts":
         """Some of them, as a source of its own with the same dictionary."""
         tasks, facts = [self.tasks[at] for at in places], [self.facts[at] for at in places]
-        files = self.paths and [self.paths[at] for at in places]
-        return replace(self, tasks=tasks, facts=facts, paths=files)
+        files = self.files and [self.files[at] for at in places]
+        return replace(self, tasks=tasks, facts=facts, files=files)
 
     def frames(self) -> list[Delayed]:
         """With `ROW` counting over all, and `LABEL` as places in `labels`."""
@@ -115,7 +115,13 @@ class Parts:
 def read_parts(source: Any, reading: Reading, *, events: bool, stream: bool = False) -> Parts:
     """Read a Dask DataFrame or files. The first error in input order is raised here."""
     reading.check_for(events=events)
-    pieces, header = _pieces(source, reading, events)
+    if is_dask_collection(source) and hasattr(source, "columns"):
+        needed = [name for name in source.columns if reading.needs(str(name))]
+        pieces, header, files = source[needed].to_delayed(), list(map(str, source.columns)), []
+    else:
+        by_file = _sections(source, reading, events)
+        pieces, header = [section for own in by_file for section in own], []
+        files = [(number, section.path) for number, own in enumerate(by_file) for section in own]
     how = {"reading": reading, "events": events, "stream": stream, "header": header}
     tasks = kept(each(_read, pieces, [_Settled()] * len(pieces), **how))
     facts: list[Facts] = computed(each(_facts, tasks), "Reading")
@@ -127,15 +133,10 @@ def read_parts(source: Any, reading: Reading, *, events: bool, stream: bool = Fa
     _report(facts)
     (labels,) = computed([folded(each(_labels, tasks), _distinct)], "Reading")
     last = next((own for own in reversed(facts) if own.rows), facts[-1])
-    files = [piece.path for piece in pieces if isinstance(piece, Section)]
     return Parts(tasks, facts, reading, labels.sort(), last.clock, last.ties, files)
 
 
-def _pieces(source: Any, reading: Reading, events: bool) -> tuple[list[Any], list[str]]:
-    """The partitions of a frame and its columns, or the sections of files."""
-    if is_dask_collection(source) and hasattr(source, "columns"):
-        needed = [name for name in source.columns if reading.needs(str(name))]
-        return source[needed].to_delayed(), list(map(str, source.columns))
+def _sections(source: Any, reading: Reading, events: bool) -> list[list[Section]]:
     if (files := paths(source, reading, events=events)) is None:
         raise DriftmineError(
             f"A cluster reads a Dask DataFrame or files, not a {type(source).__name__}."
@@ -144,8 +145,7 @@ def _pieces(source: Any, reading: Reading, events: bool) -> tuple[list[Any], lis
         if not path.is_file():
             raise DriftmineError(f"Workers cannot read {quote(path)}: it is not a regular file.")
     wholes = [Section(path.absolute(), quote(path, 200)) for path in files]
-    found = computed(each(sections, wholes, reading=reading, values=SHARD_VALUES), "Reading")
-    return [section for own in found for section in own], []
+    return computed(each(sections, wholes, reading=reading, values=SHARD_VALUES), "Reading")
 
 
 def _read(
