@@ -63,6 +63,10 @@ class RowReader:
             sieve.keep = reading.condition.passes(
                 lambda name: cleaned(cells[name], reading.missing), len(table.frame)
             )
+        if table.sparse:
+            several = reading.event if len(reading.event) > 1 else ()
+            for name in (*reading.time, *reading.basket, *reading.by, *several):
+                cells[name] = _single(cells[name], sieve)
         columns = {}
         if keys := [self._key(cells[name], sieve) for name in reading.basket or reading.by]:
             columns[KEY] = keys[0] if len(keys) == 1 else pl.DataFrame(keys).to_struct()
@@ -72,7 +76,8 @@ class RowReader:
             columns[TIME] = self._ticks([cells[name] for name in reading.time], sieve)
         binned = {name: self._binned(cells[name], name, sieve) for name in reading.bins}
         names = label_names(table, reading, events=self.events)
-        parts = [binned.get(find(name, binned) or "", self._column(table, name)) for name in names]
+        cells = {name: self._column(table, name) for name in names} | cells
+        parts = [binned.get(find(name, binned) or "", cells[name]) for name in names]
         parts = [part.alias(name) for part, name in zip(parts, names, strict=True)]
         columns[LABEL] = label_column(parts, table, reading, events=self.events)
         if sieve.bad.count and not reading.skip_bad:
@@ -148,6 +153,14 @@ class RowReader:
             ),
         )
         return ranges(values, self.reading.bins[name])
+
+
+def _single(cells: pl.Series, sieve: "_Sieve") -> pl.Series:
+    """One record's list makes lists of a whole column of records. That one alone is bad."""
+    while isinstance(cells.dtype, pl.List):
+        sieve.reject(cells.list.len() > 1, lambda _: f"has a list in {quote(cells.name)}.")  # noqa: B023
+        cells = cells.list.first()
+    return cells
 
 
 class _Sieve:
