@@ -41,7 +41,15 @@ def interval_text(start: datetime | int, end: datetime | int) -> str:
 
     if not isinstance(end, datetime):
         return f"positions {start} through {end - 1}" if start != end else "no positions"
-    if end.microsecond % 1000 == 1:
-        newest = (end - timedelta(microseconds=1)).replace(fold=end.fold)
-        return f"{moment_text(start)} through {moment_text(newest)} {end.tzinfo}"
+    if newest := _just_before(end):
+        past = _just_before(start)
+        opening = f"after {moment_text(past)}" if past else moment_text(start)
+        return f"{opening} through {moment_text(newest)} {end.tzinfo}"
     return f"{moment_text(start)} up to {moment_text(end)} {end.tzinfo}"
+
+
+def _just_before(moment: datetime | int) -> datetime | None:
+    """The round time that this one follows by a microsecond, if there is one."""
+    if not isinstance(moment, datetime) or moment.microsecond % 1000 != 1:
+        return None
+    return (moment - timedelta(microseconds=1)).replace(fold=moment.fold)
