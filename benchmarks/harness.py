@@ -46,9 +46,9 @@ def in_new_process(call: Callable[..., Result], *arguments: Any) -> Result:
         return pool.submit(call, *arguments).result()
 
 
-def memory_mb(field: str = "VmRSS") -> float:
-    """This process's resident memory now, or with "VmHWM" at its peak. Linux only."""
-    lines = Path("/proc/self/status").read_text().splitlines()
+def memory_mb(field: str = "VmRSS", process: int | str = "self") -> float:
+    """A process's resident memory now, or with "VmHWM" at its peak. Linux only."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 

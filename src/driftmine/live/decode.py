@@ -74,7 +74,7 @@ class Decoder:
         is_over = self.is_holding if source.ended else self.expects_more and not source.behind
         return [Lines(b"", source.name)] if is_over else []
 
-    def finish(self) -> None:
+    def check_columns(self) -> None:
         """Refuse a column that the whole input lacked."""
         if self._first is not None:
             self._reader.check_columns(self._first)

@@ -51,6 +51,7 @@ class Keeper(ABC, Generic[Data]):
             self._marks = dict(marks)
         self.notes: dict[str, Any] = self._marks.get(_NOTES, {})  # as last committed
         self.is_same_reading = self.notes.get("reading") == to_remember(feed.reading)
+        self.withheld = 0  # open baskets that are saved, but that queries do not count yet
         feed.unsaved = []
 
     @abstractmethod
@@ -89,7 +90,8 @@ class WindowKeeper(Keeper[EventData]):
         feed.parts.append(held)
 
     def _update(self, new: list[EventData], horizon: int) -> dict[str, Any]:
-        with warnings.catch_warnings(action="ignore", category=DriftmineWarning):  # of late events
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* older than the window", DriftmineWarning)
             for data in new:
                 self._window.update(HeldEvents(data))
         start = self._window._timeline.extent.start
@@ -140,6 +142,7 @@ class HistoryKeeper(Keeper[BasketData]):
             items = nest(data.offsets, data.labels.gather(data.codes))
             earlier = pl.DataFrame({TIME: data.times, LABEL: items})
         rows = self._open.rows if self._open else pl.DataFrame()
+        self.withheld = len((self._open and self._open.baskets) or ()) - lent
         return {_EARLIER: earlier, _OPEN: rows, _LENT: lent}
 
     def _intake(self, batches: list[BasketData]) -> Intake:

@@ -1,5 +1,6 @@
 """From what was asked for to a `Watcher` that is ready to run."""
 
+import json
 import os
 import re
 import sys
@@ -17,6 +18,8 @@ from driftmine.live.feeds import BasketFeed, EventFeed, Feed, GroupedFeed
 from driftmine.live.follow import FollowedFile
 from driftmine.live.keepers import HistoryKeeper, Keeper, WindowKeeper, stored_reading
 from driftmine.live.pipe import Pipe
+from driftmine.live.reader import Reader
+from driftmine.live.replay import ReplayedFile
 from driftmine.live.report import Reporter
 from driftmine.live.schedule import Schedule
 from driftmine.live.source import Source
@@ -24,6 +27,7 @@ from driftmine.live.watcher import Watcher
 from driftmine.models.history import BasketHistory
 from driftmine.models.window import EventWindow
 from driftmine.read import Reading, paths
+from driftmine.read.files import binary_format, unpacked
 from driftmine.store import kind_of
 
 _SHAPES = {"basket", "item", "fields", "event"}  # with any of these, a reading starts afresh
@@ -70,10 +74,10 @@ def watching(plan: Plan) -> Iterator[Watcher]:
     feed = _feed(plan, reading, schedule)
     with ExitStack() as stack:
         source = stack.enter_context(closing(_source(plan)))
-        decoder, keeper = Decoder(reading, source, events=events), None
+        reader, keeper = Reader(source, Decoder(reading, source, events=events)), None
         if plan.store:
             keeper = stack.enter_context(_keeping(plan, plan.store, feed, plan.last or every_text))
-        yield Watcher(source, decoder, feed, schedule, reporter, keeper)
+        yield Watcher(reader, feed, schedule, reporter, keeper)
 
 
 def _reading(plan: Plan) -> Reading:
@@ -122,6 +126,14 @@ def _source(plan: Plan) -> Source:
         raise DriftmineError(
             f"{quote(path)} is a store. To feed it, name a stream and give it as {option('store')}."
         )
+    text = unpacked(raw := path.open("rb"))
+    if text is not raw or not json.detect_encoding(text.peek()).startswith("utf-8"):
+        return ReplayedFile(path, text)
+    with text:
+        if format := binary_format(text.peek()):
+            raise DriftmineError(
+                f"{quote(path)} is {format}, but only lines of text can be watched."
+            )
     return FollowedFile(path, follow=plan.follow, latest=latest, resume=plan.store is not None)
 
 

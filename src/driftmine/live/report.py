@@ -101,7 +101,7 @@ class Reporter:
         with warnings.catch_warnings():
             try:
                 if self._has_mined:  # a label that was not seen has had its warning
-                    warnings.simplefilter("ignore", DriftmineWarning)
+                    warnings.filterwarnings("ignore", ".* is not in the data", DriftmineWarning)
                 if report.total:
                     report = replace(report, patterns=mine(**when, **self._options))
                     self._has_mined = True

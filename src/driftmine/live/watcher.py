@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -9,12 +10,12 @@ import numpy as np
 
 from driftmine.core.arrays import plain
 from driftmine.core.clock import LAST_TICK, SECOND, Interval
-from driftmine.live.decode import Decoder
+from driftmine.core.errors import option, warn
 from driftmine.live.feeds import Feed
 from driftmine.live.keepers import Keeper
+from driftmine.live.reader import Batch, Reader
 from driftmine.live.report import Occasion, Report, Reporter
 from driftmine.live.schedule import Schedule
-from driftmine.live.source import Lines, Source
 from driftmine.read import TIME
 
 _LONGEST_SILENCE = 5.0  # seconds after which a source of positions is idle, at the latest
@@ -49,141 +50,124 @@ class Chore:
 
 
 class Watcher:
-    """Between two reads, the source's position and the feed's contents agree exactly."""
+    """Between two batches, the source's place and the feed's contents agree exactly."""
 
     def __init__(
         self,
-        source: Source,
-        decoder: Decoder,
+        reader: Reader,
         feed: Feed[Any],
         schedule: Schedule,
         reporter: Reporter,
         keeper: Keeper[Any] | None,
     ) -> None:
-        self._source, self._decoder, self._feed = source, decoder, feed
-        self._schedule, self._reporter, self._keeper = schedule, reporter, keeper
-        self._newest: dict[int, int] = {}  # the newest time in each lane
+        self._reader, self._feed, self._keeper = reader, feed, keeper
+        self._schedule, self._reporter = schedule, reporter
+        self._batch = Batch()  # the last that was taken in
         self._now: int | None = None if feed.clock.timed else 0  # the stream's time
         self._oldest = LAST_TICK  # of the rows that this run has read
         self._shown: Interval | None = None  # the last period reported, if nothing has come since
-        self._is_resumed = False
         self.late_rows = 0
-        self._start()
+        notes = keeper.notes if keeper else {}
+        reader.start(place := notes.get("sources", {}).get(reader.key))
+        self._is_resumed = place is not None
+        if keeper:
+            if continues := keeper.is_same_reading and notes["due"] is not None:
+                schedule.resume(notes["due"], notes["reported"])
+            keeper.restore(schedule.horizon if continues else None)
+            self._now = notes["now"] if continues and self._is_resumed else self._now
 
     @property
     def bad_rows(self) -> int:
         """How many rows this run has skipped."""
-        return self._decoder.bad_rows
+        return self._batch.bad_rows
 
-    def run(self, audience: Audience, stopping: Callable[[], bool]) -> None:
-        """Until the source ends, the audience leaves, or `stopping` says so."""
-        source, decoder, every = self._source, self._decoder, self._schedule.every.longest
-        silence = every / SECOND if self._feed.clock.timed else min(every, _LONGEST_SILENCE)
-        idle_at: float | None = time.monotonic() + silence
+    def run(self, audience: Audience, signalled: Callable[[], bool]) -> None:
+        """Until the source ends, the audience leaves, or a signal has come."""
+
+        def stopping() -> bool:
+            return signalled() or audience.has_left()
+
+        every = self._schedule.every.longest
+        idle_after = every / SECOND if self._feed.clock.timed else min(every, _LONGEST_SILENCE)
         preview = Chore(lambda: audience.show(self._so_far("preview")), pause=0.5)
         commit = Chore(self._commit, pause=0.25)
-        commit.wanted, is_last = self._source.key is not None, False
-        while not is_last:
-            is_last = (stopping() or audience.has_left()) and not decoder.expects_more
-            if batch := source.read() or decoder.rest():
-                for lines in batch:
-                    self._take(lines)
-                idle_at = time.monotonic() + silence
-                preview.wanted, commit.wanted = audience.is_live, True
-            is_last |= source.ended and not decoder.is_holding
-            commit.wanted |= self._report_periods(audience, stopping)
-            if not batch and idle_at is not None and time.monotonic() >= idle_at:
-                commit.wanted |= self._report_periods(audience, stopping, patient=False)
-                audience.show(self._so_far("idle"))
-                idle_at = None
-            commit.offer()
-            preview.offer()
+        commit.wanted = self._reader.key is not None  # where a first run starts
+        with closing(self._reader.batches(stopping)) as batches:
+            for batch in batches:
+                falls_idle = self._batch.silence < idle_after <= batch.silence and not batch.ended
+                self._take(batch)
+                if batch.rows:
+                    preview.wanted, commit.wanted = audience.is_live, True
+                commit.wanted |= self._report_periods(audience, stopping, patient=not falls_idle)
+                if falls_idle:
+                    preview.wanted = False
+                    audience.show(self._so_far("idle"))
+                commit.offer()
+                preview.offer()
         self._finish(audience, stopping)
 
-    def _start(self) -> None:
-        """Go on where the store stopped."""
-        notes = self._keeper.notes if self._keeper else {}
-        place = notes.get("sources", {}).get(self._source.key)
-        self._source.start(place and place["position"])
-        if place:
-            self._decoder.resume(place["decoder"])
-        if self._keeper:
-            self._is_resumed = place is not None
-            continues = self._keeper.is_same_reading and notes.get("due") is not None
-            if continues:
-                self._schedule.resume(notes["due"], notes["reported"])
-            self._keeper.restore(self._schedule.horizon if continues else None)
-            self._now = notes["now"] if continues and self._is_resumed else self._now
-
-    def _take(self, lines: Lines) -> None:
-        rows, schedule = self._decoder.rows(lines), self._schedule
-        if not len(rows.frame):
-            return
-        oldest = self._feed.position
-        if rows.clock.timed:
-            times = plain(rows.frame[TIME], np.int64)
-            oldest, newest = int(times.min()), int(times.max())
-            if not (self._newest or self._is_resumed) and oldest < schedule.horizon:
-                schedule.restart()  # another source, of an earlier time than the store's last
-                self._feed.parts.clear()
-            self._newest[lines.lane] = max(newest, self._newest.get(lines.lane, newest))
-            self.late_rows += int(np.count_nonzero(times < schedule.reported))
-        self._oldest, self._shown = min(self._oldest, oldest), None
-        self._feed.add(rows)
+    def _take(self, batch: Batch) -> None:
+        feed, schedule, self._batch = self._feed, self._schedule, batch
+        for rows in (rows for rows in batch.rows if len(rows.frame)):
+            oldest = feed.position
+            if rows.clock.timed:
+                times = plain(rows.frame[TIME], np.int64)
+                oldest = int(times.min())
+                if self._oldest == LAST_TICK and not self._is_resumed and oldest < schedule.horizon:
+                    schedule.restart()  # another source, of an earlier time than the store's last
+                    feed.parts.clear()
+                self.late_rows += int(np.count_nonzero(times < schedule.reported))
+            self._oldest, self._shown = min(self._oldest, oldest), None
+            feed.add(rows)
+        if batch.now is not None:
+            self._now = batch.now if self._now is None else max(self._now, batch.now)
+        ahead = feed.count_from(-LAST_TICK if self._now is None else self._now + 1)
+        self._reader.is_crowded = batch.behind and ahead > _MOST_AHEAD
 
     def _report_periods(
-        self, audience: Audience, stopping: Callable[[], bool], *, patient: bool = True
+        self, audience: Audience, stopping: Callable[[], bool], *, patient: bool
     ) -> bool:
         """Report each period that the stream has passed, and say whether there was one."""
-        feed, schedule, source = self._feed, self._schedule, self._source
-        if (time_now := source.stream_time(self._newest)) is not None:
-            self._now = time_now if self._now is None else max(self._now, time_now)
-        self._hold_back()
+        feed, schedule = self._feed, self._schedule
         if (now := self._now) is None:
             return False
         if schedule.due is None and self._oldest < LAST_TICK:
             schedule.begin(min(self._oldest, feed.first_from(-LAST_TICK)))
         due = schedule.due
         is_due = due is not None and (now >= due or not feed.clock.timed)
-        feed.advance(now, needed=is_due and (self._shown is None or not patient))
+        feed.advance(now, needed=is_due and bool(self._batch.rows))
         if not is_due:
             return False
-        settled = feed.settled(now, behind=patient and source.behind)
+        settled = feed.settled(now, behind=patient and self._batch.behind)
         settled -= schedule.grace if patient else 0
         if audience.is_live:
             schedule.skip_to(settled)
         for interval in schedule.pending(settled, feed.first_from):
             audience.show(self._report("period", interval))
             self._shown = interval
-            if stopping() or audience.has_left():
+            if stopping():
                 break
         feed.forget(schedule.horizon)
         return schedule.due != due
 
-    def _hold_back(self) -> None:
-        """Let the slowest lanes catch up, once too much has piled up from the others."""
-        ahead = set()
-        if self._newest and self._source.behind:
-            now = -LAST_TICK if self._now is None else self._now
-            if self._feed.count_from(now + 1) > _MOST_AHEAD:
-                ahead = {lane for lane, newest in self._newest.items() if newest > now}
-        self._source.hold_back(ahead)
-
     def _finish(self, audience: Audience, stopping: Callable[[], bool]) -> None:
-        if self._source.ended and not (self._keeper and self._source.key):
+        if self._batch.ended and not (self._keeper and self._reader.key):
             self._feed.finish()
         self._report_periods(audience, stopping, patient=False)
         self._commit()
-        if self._source.ended:
-            self._decoder.finish()
-        if not audience.has_left() and (audience.is_live or self._unshown()):
+        if self._keeper and self._keeper.withheld:
+            warn(
+                "Open baskets that are saved, but count only once a later run closes them: "
+                f"{self._keeper.withheld:,}. A shorter {option('linger')} closes them sooner."
+            )
+        if self._batch.ended:
+            self._reader.check_columns()
+        is_repeat = self._shown is not None and self._shown == self._latest()
+        if not audience.has_left() and (audience.is_live or not is_repeat):
             audience.show(self._so_far("end"))
 
-    def _unshown(self) -> bool:
-        return self._shown is None or self._shown != self._latest()
-
     def _latest(self) -> Interval | None:
-        now = max(self._newest.values(), default=None) if self._now is None else self._now
+        now = self._batch.newest if self._now is None else self._now
         if now is None or self._feed.first_from(-LAST_TICK) == LAST_TICK:
             return None
         return self._schedule.through(self._feed.newest(now))
@@ -202,13 +186,13 @@ class Watcher:
         return blank if data is None else self._reporter.report(blank, data, interval, before)
 
     def _commit(self) -> None:
-        if self._keeper is None or self._decoder.is_holding:
+        if self._keeper is None or self._batch.place is None:
             return
-        source, schedule = self._source, self._schedule
+        key, schedule = self._reader.key, self._schedule
         if self._now is not None:
             self._feed.advance(self._now, needed=True)
         places = dict(self._keeper.notes.get("sources", {}))
-        if source.key:
-            places[source.key] = {"position": source.position, "decoder": self._decoder.state}
+        if key:
+            places[key] = self._batch.place
         notes = {"due": schedule.due, "reported": schedule.reported, "now": self._now}
         self._keeper.commit(notes | {"sources": places}, schedule.horizon)

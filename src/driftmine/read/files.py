@@ -71,7 +71,7 @@ def readable(name: str) -> Iterator[None]:
 def format_of(head: bytes, path: Path | None, reading: Reading) -> str | None:
     """As given, or as a file's first bytes or else its name say."""
     by_name = formats.by_name(path) if path else None
-    return reading.format or _by_start(head, _BINARIES) or by_name
+    return reading.format or binary_format(head) or by_name
 
 
 def has_plain_lines(head: bytes, format: str | None, reading: Reading) -> bool:
@@ -96,6 +96,19 @@ def columnar_scan(
     return scan.select(pl.selectors.by_name(*filter(reading.needs, header))), header
 
 
+def unpacked(raw: io.BufferedReader) -> io.BufferedReader:
+    """The file itself, or if it is compressed, its content."""
+    compression = _by_start(raw.peek(), _COMPRESSIONS)
+    return (
+        io.BufferedReader(pa.CompressedInputStream(raw, compression), 2**16) if compression else raw
+    )
+
+
+def binary_format(head: bytes) -> str | None:
+    """The format that a file's first bytes show, unless it is text."""
+    return _by_start(head, _BINARIES)
+
+
 def _buffered(stream: Any) -> io.BufferedReader:
     """Any open file as one that can be peeked into."""
     if isinstance(stream, io.BufferedReader):
@@ -107,13 +120,11 @@ def _buffered(stream: Any) -> io.BufferedReader:
 def _tables(
     raw: io.BufferedReader, path: Path | None, name: str, reading: Reading, *, whole: bool
 ) -> Iterator[Table]:
-    file, size = raw, path.stat().st_size if path and path.is_file() else None
-    if compression := _by_start(raw.peek(), _COMPRESSIONS):
-        file = io.BufferedReader(pa.CompressedInputStream(raw, compression), 2**16)
+    file, size = unpacked(raw), path.stat().st_size if path and path.is_file() else None
     head = file.peek()
     format = format_of(head, path, reading)
     if format in ("parquet", "arrow", "xlsx"):
-        content = path if path and size and not compression else file.read()
+        content = path if path and size and file is raw else file.read()
         if format == "xlsx":
             yield _sheet(content, name, reading)
         else:

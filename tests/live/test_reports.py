@@ -1,0 +1,174 @@
+import json
+import random
+from datetime import datetime
+from itertools import pairwise, repeat
+
+import polars as pl
+import pytest
+
+import driftmine as dm
+from driftmine.live import grouping, watcher
+from tests.live.streams import Collector, Killed, Script, counts, records, span, watch
+from tests.naive import live as naive
+
+FORMS = {
+    "row": ({"item": "v"}, {}),
+    "long": ({"item": "v", "basket": "k"}, {"basket": True}),
+    "bucket": ({"item": "v", "by": "k", "bucket": 7}, {"bucket": 7}),
+    "gap": ({"item": "v", "by": "k", "gap": 2}, {"gap": 2}),
+}
+ALL = {"min_count": 1}
+
+
+def stream(seed, form, length=120):
+    """Rows in order of time, whose baskets interleave, and the sizes of their chunks."""
+    draw, time, rows = random.Random(seed), 1000, []
+    for row in range(length):
+        time += draw.choice([0, 0, 1, 2])
+        key = row // 4 + draw.randrange(3) if form == "long" else draw.randrange(3)
+        rows.append((time, f"k{key}", draw.choice("abcd")))
+    return rows, [draw.randint(1, 25) for _ in rows]
+
+
+def expected(rows, form, timed):
+    rows = rows if timed else [(number, *row[1:]) for number, row in enumerate(rows)]
+    baskets = naive.baskets(rows, **FORMS[form][1])
+    return baskets if timed else [(place, items) for place, (_, items) in enumerate(baskets)]
+
+
+def options(form, timed):
+    reading = FORMS[form][0] | ({"time": "t"} if timed else {})
+    return {"reading": reading, "query": ALL} | ({} if form == "row" else {"linger": "15"})
+
+
+@pytest.fixture
+def eager_commits(monkeypatch):
+    monkeypatch.setattr(watcher.Chore, "offer", lambda chore: chore.wanted and chore._work())
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("form", FORMS)
+def test_reports_count_what_a_batch_would_however_the_rows_are_cut(monkeypatch, form, timed):
+    rows, sizes = stream(1, form)
+    baskets = expected(rows, form, timed)
+    monkeypatch.setattr(grouping, "_MANY", -1000)  # thin the open rows every time
+    reports = watch(monkeypatch, Script(records(rows), sizes), every="20", **options(form, timed))
+    for report in reports:
+        assert (report["total"], counts(report)) == naive.counted(baskets, *span(report))
+    assert sum(report["total"] for report in reports) == len(baskets)
+    assert all(one["end"] == other["start"] for one, other in pairwise(reports))
+
+
+@pytest.mark.usefixtures("eager_commits")
+@pytest.mark.parametrize(
+    ("form", "timed", "frame"),
+    [*((form, timed, None) for form in FORMS for timed in (True, False)), ("long", True, "log:4")],
+)
+def test_a_store_that_is_killed_often_counts_once(monkeypatch, tmp_path, form, timed, frame):
+    rows, sizes = stream(2, form)
+    rows += [(1200, "last", "a")] if frame else []  # closes the baskets in rolled-up times
+    baskets, audience = expected(rows, form, timed), Collector()
+    plan = options(form, timed) | {"every": "20", "last": "30", "store": tmp_path / "s.db"}
+    plan["settings"] = {"frame": frame}
+    for line in (10, 50, 90):
+        with pytest.raises(Killed):
+            watch(monkeypatch, Script(records(rows), sizes, dies_at=line), audience, **plan)
+    for report in watch(monkeypatch, Script(records(rows), sizes), audience, **plan):
+        assert (report["total"], counts(report)) == naive.counted(baskets, *span(report))
+    history = dm.BasketHistory.open(tmp_path / "s.db")
+    found = {tuple(items): count for items, count, *_ in history.itemsets(**ALL).rows()}
+    assert (history.overview().total, found) == naive.counted(baskets)
+
+
+@pytest.mark.usefixtures("eager_commits")
+@pytest.mark.parametrize("timed", [True, False])
+def test_episodes_and_changes_are_those_of_a_batch_across_kills(monkeypatch, tmp_path, timed):
+    rows, _ = stream(3, "row", 900)
+    rows[600:] = [(t, k, "z" if n % 2 else v) for n, (t, k, v) in enumerate(rows[600:])]
+    reading = {"event": "v", "by": "k"} | ({"time": "t"} if timed else {})
+    query, audience = {"width": 2, "min_count": 3}, Collector()
+    plan = {"reading": reading, "query": query, "every": "200", "store": tmp_path / "w.db"}
+    for line in (300, 600, 750):
+        with pytest.raises(Killed):
+            watch(monkeypatch, Script(records(rows), repeat(150), dies_at=line), audience, **plan)
+    reports = watch(monkeypatch, Script(records(rows), repeat(150)), audience, **plan)
+    events = dm.Events(pl.DataFrame(rows, ["t", "k", "v"], orient="row"), **reading)
+    for report in reports:
+        start, end = span(report)
+        when = {"start": start, "end": end, **query}
+        assert report["patterns"] == events.episodes(**when).to_dicts()
+        for change in report["changes"]:
+            before = events.count([change["episode"]], start=start - 200, end=start, width=2)
+            assert change["baseline_count"] == before["count"][0]
+    assert any(["z"] in row["episode"] for report in reports for row in report["changes"])
+    window = dm.EventWindow.open(tmp_path / "w.db")
+    assert window.episodes(**query).equals(events.episodes(last=200, **query))
+
+
+@pytest.mark.filterwarnings("ignore:Open baskets")
+def test_reports_after_a_restart_are_exact_where_the_history_has_rolled_up(monkeypatch, tmp_path):
+    rows = [(1000 + n // 200, n // 2, "ab"[n % 2]) for n in range(8000)]
+    plan = options("long", True) | {"every": "10", "last": "30", "store": tmp_path / "s.db"}
+    plan |= {"linger": "2", "settings": {"frame": "log:4", "error": 0.2}}
+    watch(monkeypatch, Script(records(rows[:5001]), []), **plan)
+    assert dm.BasketHistory.open(tmp_path / "s.db").info().held < 2000
+    reports = watch(monkeypatch, Script(records(rows), []), **plan)
+    assert [counts(report) for report in reports] == [
+        {("a",): 3000, ("b",): 3000, ("a", "b"): 3000}
+    ] * 2
+    assert dm.BasketHistory.open(tmp_path / "s.db").overview().total == 4000
+
+
+def test_a_jump_of_years_costs_a_few_reports(monkeypatch):
+    lines = records([(1e9, 0, "a"), (1.5e9, 0, "b")])
+    plan = {"reading": {"item": "v", "time": "t"}, "query": ALL, "every": "1s"}
+    reports = watch(monkeypatch, Script(lines, [1]), **plan)
+    assert [report["total"] for report in reports] == [1, 0, 1]
+    reports = watch(monkeypatch, Script(lines, [1]), last="1y", **plan)
+    assert len(reports) < 50
+    assert (reports[0]["total"], reports[-2]["total"], reports[-1]["total"]) == (1, 0, 1)
+
+
+def test_a_short_lull_is_reported_period_by_period(monkeypatch):
+    lines = records([(1000, 0, "a"), (1045, 0, "b")])
+    reports = watch(monkeypatch, Script(lines, []), reading={"item": "v", "time": "t"}, every="10")
+    assert [report["total"] for report in reports] == [1, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("grace", "totals", "late"), [(None, [1, 4], 1), ("5", [2, 4], 0)])
+def test_a_late_row_counts_in_the_reports_still_to_come(monkeypatch, grace, totals, late):
+    lines = records((time, 0, "a") for time in (1001, 1011, 1009, 1016))
+    plan = {"reading": {"item": "v", "time": "t"}, "every": "10", "last": "20", "grace": grace}
+    reports = watch(monkeypatch, Script(lines, repeat(1)), **plan)
+    assert ([report["total"] for report in reports], reports[-1]["late_rows"]) == (totals, late)
+
+
+def test_days_follow_the_calendar_over_a_change_of_clocks(monkeypatch):
+    times = ["2025-10-25 12:00", "2025-10-26 00:10", "2025-10-26 23:50", "2025-10-27 01:00"]
+    reading = {"item": "v", "time": "t", "tz": "Europe/Berlin"}
+    lines = records((time, 0, "a") for time in times)
+    day = watch(monkeypatch, Script(lines, []), reading=reading, every="1d")[1]
+    start, end = (datetime.fromisoformat(day[side]) for side in ("start", "end"))
+    assert (day["total"], (end - start).total_seconds()) == (2, 25 * 3600)
+
+
+def test_an_answer_that_is_too_large_does_not_end_the_run(monkeypatch):
+    lines = [" ".join(map(str, range(40))), "a"]
+    first, second = watch(monkeypatch, Script(lines, []), query=ALL, every="1")
+    assert "too large" in first["error"]
+    assert counts(second) == {("a",): 1}
+
+
+@pytest.mark.filterwarnings("ignore::driftmine.DriftmineWarning")
+@pytest.mark.parametrize(
+    "reading", [{"fields": ["k", "v"]}, {"event": ["k", "v"]}, {"basket": "k", "item": "v"}]
+)
+@pytest.mark.parametrize("odd", [[[1], [2]], {"x": 1}, ["p", "q"], 1.5])
+@pytest.mark.parametrize("field", ["t", "k", "v"])
+def test_a_record_of_another_shape_costs_no_other_record(monkeypatch, reading, odd, field):
+    lines = records((1000 + n, f"k{n}", "a") for n in range(9))
+    lines[5] = json.dumps(json.loads(lines[5]) | {field: odd})
+    query = {"top": 1} | ({"width": 2} if "event" in reading else {})
+    plan = {"reading": reading | {"time": "t"}, "query": query, "every": "1h"}
+    (report,) = watch(monkeypatch, Script(lines, [4, 3]), **plan)
+    assert report["total"] in (8, 9)
