@@ -7,10 +7,10 @@ import numpy as np
 
 from driftmine.core import work
 from driftmine.core.clock import Interval
-from driftmine.frames import Spans, allowance
+from driftmine.frames import Spans
 from driftmine.history.block import Block, taken
 from driftmine.history.pieces import SMALL, stacked
-from driftmine.history.shrink import LEAST_SLACK, shrunk
+from driftmine.history.shrink import shrunk, useful_slack
 from driftmine.history.state import Patience, State, Window
 from driftmine.history.summary import Summary
 
@@ -58,7 +58,7 @@ def _dwarfs_the_rest(parts: Sequence[Summary]) -> bool:
 def _can_wait(parts: Sequence[Summary], error: float) -> bool:
     """A few large parts are not joined until they have enough baskets to be shrunk."""
     few = len(parts) <= 8 and parts[-1].size > SMALL
-    return few and allowance(error, sum(part.baskets for part in parts)) < LEAST_SLACK
+    return few and not useful_slack(error, sum(part.baskets for part in parts))
 
 
 def _restacked(largest_first: Sequence[Summary]) -> Sequence[Summary]:
@@ -97,8 +97,8 @@ def _shrinking(state: State, places: list[int]) -> State:
     levels: dict[int, list[tuple[int, int]]] = {}
     for place in places:
         (summary,) = windows[place].parts
-        slack = allowance(state.settings.error, summary.baskets)
-        if slack >= LEAST_SLACK and slack > summary.slack:
+        slack = useful_slack(state.settings.error, summary.baskets)
+        if slack > summary.slack:
             levels.setdefault(summary.baskets.bit_length(), []).append((place, slack))
     if not levels:
         return state

@@ -60,7 +60,7 @@ class HistoryTimeline(Windowed):
             data = joined(held)
             rows = Rows.raw(data.offsets, data.codes)
             return BasketView(interval, rows, data.labels, len(data), held=data)
-        if len(shrunk := [part for part in summaries if part.slack]) > 1:  # they share most rows
+        if _alike(shrunk := [part for part in summaries if part.slack]):
             summaries = [Summary.join(shrunk), *(part for part in summaries if not part.slack)]
         whole = Summary.concatenate([*summaries, *map(Summary.raw, held)])
         error = state.settings.error
@@ -105,3 +105,9 @@ class HistoryTimeline(Windowed):
         if self.state.settings.frame is not None:
             spans = Spans.of(spans.intervals() + self._held_spans.intervals())
         return Layout(self.clock, spans, self.extent, self.state.forgotten)
+
+
+def _alike(parts: list[Summary]) -> bool:
+    """Whether they have so many labels in common that it pays to make their equal rows one."""
+    labels = [part.labels for part in parts]
+    return len(parts) > 1 and sum(map(len, labels)) > 2 * concat(labels).n_unique()
