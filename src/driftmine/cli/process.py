@@ -7,6 +7,8 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 INTERRUPTED = 128 + signal.SIGINT
 
@@ -27,6 +29,16 @@ def main() -> None:
         status = INTERRUPTED
     gc.freeze()  # or else Python would collect all of Numba on its way out
     sys.exit(status)
+
+
+@contextmanager
+def unwinding_if_ended() -> Iterator[None]:
+    """Let SIGTERM raise `SystemExit`, so that temporary files are removed."""
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _signal_sockets() -> tuple[socket.socket, socket.socket]:

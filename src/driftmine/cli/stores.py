@@ -14,6 +14,7 @@ from driftmine.cli.headings import amount, interval_text
 from driftmine.cli.messages import as_flag, say
 from driftmine.cli.options import Text, flag, share
 from driftmine.cli.output import Output
+from driftmine.cli.process import unwinding_if_ended
 from driftmine.cli.reading import BasketReading
 from driftmine.cli.sources import Sources
 from driftmine.core.errors import quote
@@ -55,8 +56,8 @@ def ingest(
       driftmine ingest shop.db shop.csv
     """
     is_new = not store.expanduser().exists()
-    zone = {"tz": reading.tz} if is_new and reading.tz else {}
-    with dm.BasketHistory.open(store, **given(settings), **zone) as history:
+    zone: dict[str, Any] = {"tz": reading.tz} if is_new and reading.tz else {}
+    with unwinding_if_ended(), dm.BasketHistory.open(store, **given(settings), **zone) as history:
         if is_new:
             with history.transaction():  # as its one writer, we alone may remove it again
                 is_new = not history.info().baskets
