@@ -6,12 +6,14 @@ import pytest
 
 import driftmine as dm
 from driftmine.history import intake
+from driftmine.history.outline import combined, edges, outline_of
 from driftmine.read import batches
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 
 LONG = {"basket": "order", "item": "item", "time": "time"}
 FIELDS = {"fields": ["item", "kind"], "time": "time"}
+ORDERS = {"fields": ["order", "item"], "time": "time"}
 BUCKETS = {"item": "item", "bucket": 60, "time": "time"}
 UNTIMED = [{"basket": "order", "item": "item"}, {"fields": ["item", "kind"]}]
 
@@ -87,10 +89,11 @@ def test_a_file_may_grow_by_rows_of_any_time(write, rolled):
     assert_holds(history, rows, FIELDS)
 
 
-def test_a_line_that_was_half_written_is_replaced(tmp_path):
+@pytest.mark.parametrize("cut", [6, 16, 106])
+def test_a_line_that_was_half_written_is_replaced(tmp_path, cut):
     path, history = tmp_path / "baskets.dat", dm.BasketHistory()
     text = "".join(f"1 {number} 345\n" for number in range(10, 30))
-    for size in (106, len(text), len(text)):
+    for size in (cut, len(text), len(text)):
         path.write_text(text[:size])
         history.update(path)
     assert_holds(history, path, {})
@@ -159,3 +162,154 @@ def test_merging_never_counts_a_file_twice(write):
     with pytest.raises(dm.DriftmineError, match="same file"):
         dm.BasketHistory.merge(*two(FIELDS))
     assert dm.BasketHistory().merge(two(FIELDS)[0]).update(write(log())).added == 0
+
+
+@pytest.mark.filterwarnings("ignore:The history needs")
+@pytest.mark.parametrize(
+    "settings", [{}, {"budget": "4KB"}, {"frame": "log:120"}, {"frame": "1m:2,10m"}], ids=str
+)
+@pytest.mark.parametrize("reading", [LONG, FIELDS], ids=["keys", "fields"])
+def test_exports_may_come_in_any_order_and_lie_inside_one_another(write, reading, settings):
+    history = dm.BasketHistory(**settings)
+    for first, last in [(300, 600), (0, 360), (90, 180), (0, 600)]:
+        history.update(write(log()[first:last]), **reading)
+    assert_holds(history, log(), reading)
+
+
+@pytest.mark.usefixtures("_any_size")
+@pytest.mark.parametrize("reading", [LONG, ORDERS], ids=["keys", "fields"])
+def test_late_baskets_are_added_though_their_time_is_rolled_up(write, reading):
+    rows, history = log() if reading is LONG else log()[::3], dm.BasketHistory(frame="log:120")
+    early = rows.filter(~pl.col("order").is_in([30, 70, *range(150, 200)]))
+    history.update(write(early), **reading)
+    assert history.update(write(rows.filter(pl.col("order") >= 10))).added == 52
+    assert_holds(history, rows, reading)
+
+
+def test_late_baskets_that_cannot_be_told_from_repeats_are_refused(write):
+    history, late = (
+        dm.BasketHistory(frame="log:120"),
+        pl.col("order").is_in([30, 31, 33, 34, 36, 37]),
+    )
+    history.update(write(log()[:450].filter(~late)), **LONG)
+    with pytest.raises(dm.DriftmineError, match=r"[2-6] baskets more .* skip_bad"):
+        history.update(write(log()))
+    assert history.update(write(log().filter(late), "late.csv")).added == 6
+    with pytest.warns(dm.DriftmineWarning, match="left out"):
+        assert history.update(write(log()), skip_bad=True).added == 50
+    assert_holds(history, log(), LONG)
+
+
+def test_one_shared_day_shows_an_overlap(write):
+    rows, history = log().with_columns(pl.col("time") // 600 * 86_400 // 200), dm.BasketHistory()
+    day = rows["time"][300]
+    history.update(write(rows.filter(pl.col("time") <= day)), **FIELDS)
+    history.update(write(rows.filter(pl.col("time") >= day)))
+    assert_holds(history, rows, FIELDS)
+
+
+@pytest.mark.parametrize("rolled", [False, True])
+def test_servers_whose_logs_end_in_the_same_health_checks_all_count(write, rolled):
+    checks = log().with_columns(item=pl.lit("health"), kind=pl.lit("x"))[::3]
+    logs = [pl.concat([log(seed)[:300], checks]).sort("time") for seed in range(3)]
+    history = history_for(FIELDS, rolled)
+    for rows in logs:
+        history.update(write(rows), **FIELDS)
+    assert_holds(history, pl.concat(logs), FIELDS)
+
+
+def test_shops_that_number_alike_all_count_though_one_basket_is_equal(write):
+    one, other = log(), log(1).with_columns(pl.col("order") - 1000, pl.col("time") + 5)
+    history = dm.BasketHistory(frame="log:120")
+    history.update(write(one), **LONG)
+    assert history.update(write(pl.concat([other[:-3], one[-3:]])))[:2] == (199, 1)
+
+
+def test_a_held_key_and_time_with_other_items_has_a_warning_of_its_own(write):
+    history = dm.BasketHistory()
+    history.update(write(log()[:3]), **LONG)
+    with pytest.warns(dm.DriftmineWarning, match="1 basket whose key .* other items"):
+        assert history.update(write(log()[:3].with_columns(item=pl.lit("z"))))[:2] == (0, 1)
+
+
+def test_without_times_an_export_meets_the_newest_baskets_with_its_keys(write):
+    history, days = dm.BasketHistory(), [log(0), log(1).with_columns(pl.col("order") - 1000)]
+    for rows in (days[0], days[1][:300], days[1][150:]):
+        history.update(write(rows), **UNTIMED[0])
+    assert_holds(history, pl.concat([log(0), log(1)]), UNTIMED[0])
+
+
+def test_without_times_all_baskets_of_a_file_may_grow(write):
+    history, rows = dm.BasketHistory(), log().sort(pl.int_range(600) % 3, maintain_order=True)
+    for size in (300, 600):
+        history.update(write(rows[:size]), **UNTIMED[0])
+    assert_holds(history, rows, UNTIMED[0])
+
+
+@pytest.mark.parametrize("reading", [LONG, FIELDS, UNTIMED[1]], ids=str)
+def test_baskets_of_several_files_count_as_each_of_them(write, reading):
+    a, b, c = (write(log()[at : at + 150], f"{at}.csv") for at in (0, 150, 300))
+    history = history_for(reading, rolled=True)
+    history.update(dm.Baskets([a, b], **reading))
+    assert [history.update(path).added for path in (b, a)] == [0, 0]
+    history.update(dm.Baskets([b, c], **reading))
+    assert_holds(history, log()[:450], reading)
+
+
+def test_baskets_stay_as_they_were_read_when_their_files_change(write):
+    files, history = [write(log()[:300], "a.csv"), write(log()[300:], "b.csv")], dm.BasketHistory()
+    baskets = dm.Baskets(files, **FIELDS)
+    write(log(1), "b.csv")
+    history.update(baskets)
+    assert_holds(history, log(), FIELDS)
+
+
+@pytest.mark.parametrize(
+    "other", [{"fields": "item", "time": "time"}, {"where": "kind = 'x'"}, LONG], ids=str
+)
+def test_a_file_counts_once_under_any_options(write, other):
+    history, path = dm.BasketHistory(frame="log:120"), write(log())
+    history.update(path, **FIELDS)
+    assert history.update(path, **other).added == 0
+    assert history.info().reading == {"fields": ["item", "kind"], "time": ["time"]}
+
+
+def test_a_file_counts_once_in_any_zone(write):
+    path = write(log().with_columns(pl.from_epoch("time")))
+    history = dm.BasketHistory(tz="Asia/Tokyo")
+    history.update(dm.Baskets(path, **FIELDS))
+    assert history.update(path).added == 0
+
+
+def test_other_rows_of_a_file_may_be_chosen_later(write):
+    history, path = dm.BasketHistory(frame="log:120"), write(log())
+    for kind in "xyx":
+        history.update(path, **FIELDS, where=f"kind = '{kind}'")
+    assert_holds(history, path, FIELDS)
+
+
+@pytest.mark.parametrize("reading", [LONG, FIELDS], ids=["keys", "fields"])
+def test_merging_never_counts_overlapping_exports_twice(write, reading):
+    def two(rolled):
+        histories = history_for(reading, rolled), history_for(reading, rolled)
+        for history, rows in zip(histories, (log()[:400], log()[150:]), strict=True):
+            history.update(write(rows), **reading)
+        return histories
+
+    with pytest.raises(dm.DriftmineError, match="overlap"):
+        dm.BasketHistory.merge(*two(rolled=True))
+    if reading is LONG:
+        assert_holds(dm.BasketHistory.merge(*two(rolled=False)), log(), reading)
+
+
+def test_an_outline_is_the_same_however_its_baskets_are_split():
+    random = np.random.default_rng(0)
+    for span in (3, 40, 1000, 2**62):
+        times = np.sort(random.integers(-span, span, 500))
+        prints, part = random.integers(2**63, size=500).astype(np.uint64), random.random(500) ** 3
+        parts = (outline_of(times[rows], prints[rows]) for rows in (part < 0.001, part >= 0.001))
+        whole = outline_of(times, prints)
+        assert combined(*parts) == whole
+        firsts, lasts = times.searchsorted(edges(whole))
+        assert (lasts - firsts == whole["counts"]).all()
+        assert whole["counts"].sum() == 500

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftmine.core.arrays import Ints
+from driftmine.core.arrays import Flags, Ints
 from driftmine.core.clock import Clock, Duration, Interval
 
 
@@ -31,6 +31,9 @@ class Spans(NamedTuple):
         """The place of the span that holds each tick, or -1."""
         places = np.searchsorted(self.ends, ticks, "right")
         return np.where(np.append(self.starts, np.iinfo(np.int64).max)[places] <= ticks, places, -1)
+
+    def holds(self, ticks: Ints) -> Flags:
+        return self.locate(ticks) >= 0
 
 
 def periods(clock: Clock, ticks: Ints, lengths: Sequence[Duration]) -> Spans:

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftmine.core.arrays import Flags, Ints, Masks
+from driftmine.core.clock import LAST_TICK
 from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError
 from driftmine.frames import check_clock
 from driftmine.history.block import data_size, joined, taken
 from driftmine.history.ledger import (
+    Origin,
     Receipts,
     Survey,
     all_receipts,
@@ -22,13 +24,14 @@ from driftmine.history.ledger import (
     fingerprints,
     with_receipts,
 )
-from driftmine.history.repeats import Overlap, completions, twins, without
+from driftmine.history.outline import any_agree
+from driftmine.history.repeats import Overlap, twins, without
 from driftmine.history.state import State
 from driftmine.history.upkeep import added, with_windows
 
 Batches = Callable[[], Iterable[BasketData]]  # reads a source from its start
 
-_REREAD = 2**28  # bytes of baskets above which a file is read twice rather than kept
+_REREAD = 2**27  # bytes of baskets above which a file is read twice rather than kept
 
 
 class Update(NamedTuple):
@@ -46,6 +49,9 @@ class Intake:
 
     def __init__(self, state: State, *, buckets: bool = False) -> None:
         self.state = state
+        self.clashes = 0  # skipped for their key and time, though they have items of their own
+        self.lost = 0  # new baskets in rolled-up time, which could not be told from repeats
+        self.lost_before = -LAST_TICK
         self._buckets = buckets  # whether all that happens in one period is a single basket
         self._tally: Counter[str] = Counter()
 
@@ -61,35 +67,38 @@ class Intake:
                 fresh &= ~self._twins(self.state, batch, complete=self._buckets)
             self._add(batch, fresh)
 
-    def take_file(self, read: Batches) -> None:
+    def take_file(self, read: Batches, origin: Origin | None) -> None:
         """What a file has beyond the files that were taken in before."""
-        survey = Survey(self.state.ledger)
+        survey = Survey()
         kept: list[BasketData] | None = None
         if self.state.ledger:
-            kept, size = [], 0
+            survey, kept, size = Survey(self.state.ledger, origin), [], 0
             for batch in survey.watch(read()):
+                self._check(batch)
                 size += data_size(batch)
                 kept = None if kept is None or size > _REREAD else [*kept, batch]
             if survey.same:
                 self._tally["skipped"] += survey.baskets
                 return
-        again = Survey()  # the file may have grown since the first pass
-        self._take_surveyed(again.watch(read() if kept is None else kept), survey)
-        self._note(again.receipt)
+        noted = Survey(origin=origin) if kept is None else survey  # the file may grow meanwhile
+        self._take_surveyed(noted.watch(read()) if kept is None else kept, survey)
+        self._note(noted.receipt)
 
     def take_files(
-        self, files: Sequence[Path], read: Callable[[list[Path]], Iterable[BasketData]]
+        self, origins: Sequence[Origin], read: Callable[[list[Path]], Iterable[BasketData]]
     ) -> None:
         """Files whose baskets may run from one into the next. Wholly new ones are read as one."""
         new, receipts = [], []
-        for path in files:
-            survey = Survey(self.state.ledger)
-            for _ in survey.watch(read([path])):
-                pass
-            if survey.same or survey.continues:
-                self.take_file(partial(read, [path]))
+        for origin in origins:
+            survey = Survey(self.state.ledger, origin)
+            for batch in survey.watch(read([origin.path])):
+                self._check(batch)
+            if survey.same:
+                self._tally["skipped"] += survey.baskets
+            elif survey.continues:
+                self.take_file(partial(read, [origin.path]), origin)
             else:
-                new.append(path)
+                new.append(origin.path)
                 receipts.append(survey.receipt)
         if new:
             self._take_surveyed(read(new), Survey())
@@ -97,31 +106,34 @@ class Intake:
 
     def take_history(self, other: State) -> None:
         """All that another history holds, except held baskets with the same key, time and items."""
-        theirs = all_receipts(other.ledger)
-        shared = np.isin(theirs["digest"], all_receipts(self.state.ledger)["digest"])
-        held = joined([block.data for block in other.blocks]) if other.blocks else None
+        before, held = self.state, joined([b.data for b in other.blocks]) if other.blocks else None
+        ours, theirs = all_receipts(before.ledger), all_receipts(other.ledger)
+        same = np.isin(theirs["digest"], ours["digest"])
+        overlapping = same.any() or any_agree(ours["outline"], theirs["outline"])
         keyed = held is not None and held.keys is not None and held.clock.timed
-        if shared.any() and (self.state.windows or other.windows or not keyed):
+        if overlapping and (before.windows or other.windows or not keyed):
             raise DriftmineError(
-                "Both histories have taken in the same file, so merging would count it twice."
+                "Both histories have taken in the same file, or exports that overlap, so merging "
+                "would count baskets twice. Update one of them with the other's files instead."
             )
-        found = twins(self.state, held) if held is not None and keyed else None
-        self.state = with_windows(self.state, other)
+        self.state = with_windows(before, other)
         self._tally["added"] += sum(window.baskets for window in other.windows)
         if held is not None:
             fresh = self._start(held)
-            if found:
-                fresh[found.rows[found.equal]] = False
+            if overlapping:
+                fresh &= ~self._twins(before, held, complete=True)
+            elif keyed and (found := twins(before, held)):
+                fresh[found.equal] = False
             self._add(held, fresh, placed=True)
-        self.state = replace(self.state, ledger=with_receipts(self.state.ledger, theirs[~shared]))
+        self.state = replace(self.state, ledger=with_receipts(self.state.ledger, theirs[~same]))
 
     def pass_over(self, skipped: int, bad_rows: int) -> None:
         """Count baskets and rows that were left out elsewhere."""
         self._tally.update(skipped=skipped, bad_rows=bad_rows)
 
     def _take_surveyed(self, batches: Iterable[BasketData], survey: Survey) -> None:
-        before, seen = self.state, 0
-        overlap, beginning = Overlap(before, survey.overlaps()), survey.grown_from()
+        before, seen, shared = self.state, 0, survey.shared()
+        overlap, beginning = Overlap(before, shared), survey.grown_from()
         for batch in batches:
             fresh, rows = self._start(batch), arrivals(batch, seen)
             seen += len(batch)
@@ -129,37 +141,44 @@ class Intake:
                 receipt, cut = beginning
                 fresh = rows > receipt["last_row"]
                 if cut and len(last := taken(batch, rows == receipt["last_row"])):
-                    times, prints = (
-                        np.array([receipt["last_tick"]]),
-                        np.array([receipt["last_print"]]),
-                    )
-                    self._replace(
-                        times, prints, last if last.clock.timed else replace(last, times=times)
-                    )
-            if batch.keys is None:
-                fresh &= ~overlap.held(batch)
-            else:
+                    self._replace_last(receipt, last)
+            if len(shared.starts):
+                fresh[fresh] = ~overlap.repeats(taken(batch, fresh))
+            if batch.keys is not None:
                 fresh[fresh] = ~self._twins(before, taken(batch, fresh), complete=True)
-            self._add(batch, fresh & ~overlap.rolled_up(batch))
+            overlap.note_added(batch.times[fresh])
+            self._add(batch, fresh)
+        self.lost += int(overlap.lost.sum())
+        self.lost_before = int(shared.ends.max(initial=self.lost_before, where=overlap.lost > 0))
 
     def _twins(self, before: State, data: BasketData, *, complete: bool) -> Flags:
         """Which baskets are held already. With `complete`, they get the items that they lacked."""
         repeats = np.zeros(len(data), np.bool_)
         if found := twins(before, data):
-            repeats[found.rows] = True
-            if complete and not found.equal.all():
-                old, new = completions(data, found, unite=self._buckets)
-                self._replace(old.times, fingerprints(old), new)
+            repeats[found.equal] = repeats[found.unequal] = True
+            completed = found.gains & complete & (self._buckets | ~found.loses)
+            self.clashes += int((found.gains & ~completed).sum())
+            if completed.any():
+                old = taken(found.held, completed)
+                self._replace(old.times, fingerprints(old), taken(found.united, completed))
         return repeats
+
+    def _replace_last(self, receipt: Any, whole: BasketData) -> None:
+        """The basket at which an earlier file was cut gives way to the whole one."""
+        times, prints = np.array([receipt["last_tick"]]), np.array([receipt["last_print"]])
+        self._replace(times, prints, whole if whole.clock.timed else replace(whole, times=times))
 
     def _replace(self, times: Ints, prints: Masks, new: BasketData) -> None:
         state, found = without(self.state, times, prints)
         self.state = added(state, taken(new, found))
         self._tally.update(completed=int(found.sum()), skipped=-int(found.sum()))
 
-    def _start(self, batch: BasketData) -> Flags:
+    def _check(self, batch: BasketData) -> None:
         if len(batch) and not self.state.empty:
             check_clock(self.state.clock, batch.clock)
+
+    def _start(self, batch: BasketData) -> Flags:
+        self._check(batch)
         self._tally["bad_rows"] += batch.bad_rows
         return np.ones(len(batch), np.bool_)
 

@@ -10,18 +10,20 @@ from driftmine.core.data import BasketData, extent, places
 from driftmine.frames import Spans
 from driftmine.history.block import Block, joined, taken
 from driftmine.history.hashing import mixed
-from driftmine.history.ledger import fingerprints, identities
+from driftmine.history.ledger import SURE, Shared, fingerprints, identities
 from driftmine.history.pieces import concatenated
 from driftmine.history.state import State
 
 
 class Twins(NamedTuple):
-    """Baskets with the key and time of one that is held."""
+    """Baskets with the key and time of one that is held, by their places among the new ones."""
 
-    rows: Ints  # their places among the new baskets
+    equal: Ints
+    unequal: Ints  # all that follows is about these
     held: BasketData
-    held_rows: Ints
-    equal: Flags  # whether the items are the same too
+    united: BasketData  # the held ones, with the items of both
+    gains: Flags  # whether the new one has an item that the held one lacks
+    loses: Flags  # and the other way round
 
 
 def twins(state: State, data: BasketData) -> Twins | None:
@@ -31,30 +33,40 @@ def twins(state: State, data: BasketData) -> Twins | None:
     if not parts:
         return None
     held = joined(parts)
-    rows, held_rows = _pairs(identities(data), identities(held))
+    rows, from_last = _pairs(identities(data), identities(held)[::-1])  # the newest with each key
+    order = from_last.argsort()[::-1]
+    rows, held_rows = rows[order], len(held) - 1 - from_last[order]
+    found = _compared(data, rows, held, held_rows)
+    if data.clock.timed or not len(rows) or _are_repeats(found):
+        return found
+    first = rows.argmin()  # its later keys may be those of an earlier round
+    found = _compared(data, rows[first:], held, held_rows[first:])
+    return found if _are_repeats(found) else None
+
+
+def _compared(data: BasketData, rows: Ints, held: BasketData, held_rows: Ints) -> Twins:
     equal = fingerprints(taken(data, rows)) == fingerprints(taken(held, held_rows))
-    if not data.clock.timed and (
-        equal.sum() * 2 <= len(rows) or (~equal).sum() > 1 + len(rows) / 10
-    ):
-        return None
-    return Twins(rows, held, held_rows, equal)
+    old, new = taken(held, held_rows[~equal]), taken(data, rows[~equal])
+    united = _united(old, new)
+    gains, loses = (np.diff(united.offsets) > np.diff(each.offsets) for each in (old, new))
+    return Twins(rows[equal], rows[~equal], old, united, gains, loses)
 
 
-def completions(data: BasketData, found: Twins, *, unite: bool) -> tuple[BasketData, BasketData]:
-    """The held twins that lack items, and what they become.
+def _are_repeats(found: Twins) -> bool:
+    """Whether most are equal and few clash, or all have only grown."""
+    count = len(found.equal) + len(found.unequal)
+    if count > SURE and not found.loses.any():
+        return True
+    return 2 * len(found.equal) > count >= 10 * int((found.gains & found.loses).sum())
 
-    A new twin must have all the items of the held one, unless the two are parts to `unite`.
-    """
-    old = taken(found.held, found.held_rows[~found.equal])
-    new = taken(data, found.rows[~found.equal])
+
+def _united(old: BasketData, new: BasketData) -> BasketData:
+    """Each old basket, with the items of the new one in its place too."""
     offsets, codes, labels = concatenated([(x.offsets, x.codes, x.labels) for x in (old, new)])
     width, pair = max(len(labels), 1), np.tile(np.arange(len(old)), 2)
     pairs, items = np.divmod(np.unique(np.repeat(pair, np.diff(offsets)) * width + codes), width)
-    lengths = np.bincount(pairs, minlength=len(old))
-    both = replace(old, offsets=offsets_of(lengths), codes=items.astype(np.int32), labels=labels)
-    longer = (lengths > np.diff(old.offsets)) & (unite | (lengths == np.diff(new.offsets)))
-    rows = np.flatnonzero(longer)[old.times[longer].argsort(kind="stable")]
-    return taken(old, rows), taken(both, rows)
+    offsets = offsets_of(np.bincount(pairs, minlength=len(old)))
+    return replace(old, offsets=offsets, codes=items.astype(np.int32), labels=labels)
 
 
 def without(state: State, times: Ints, prints: Masks) -> tuple[State, Flags]:
@@ -77,31 +89,62 @@ def without(state: State, times: Ints, prints: Masks) -> tuple[State, Flags]:
 
 
 class Overlap:
-    """The baskets of a file that repeat those taken in from earlier files, over known times."""
+    """Finds the baskets of a file that came in earlier exports of the same data.
 
-    def __init__(self, state: State, spans: Spans) -> None:
-        self._state, self._spans = state, spans
+    Held ones are compared one by one. Where time is rolled up there are only the outlines: a
+    stretch with no more baskets than before is repeated, and a single late one is known by the
+    difference that it makes to the digest. Any others are `lost`.
+    """
+
+    def __init__(self, state: State, shared: Shared) -> None:
+        def spans(chosen: Flags | slice) -> Spans:
+            return Spans.of(zip(shared.starts[chosen], shared.ends[chosen], strict=True))
+
+        self._state, self._shared = state, shared
+        self._all, self._equal = spans(slice(None)), spans(shared.difference == 0)
+        self._no_more = spans(shared.surplus <= 0)
+        self._singles = shared.difference[shared.surplus == 1]
         self._claimed = np.zeros(0, np.uint64)  # held baskets that earlier batches have matched
+        self._doubted, self._added = np.zeros((2, len(shared.starts)), np.int64)
 
-    def rolled_up(self, data: BasketData) -> Flags:
-        """Those that can no longer be compared one by one, and are taken to be repeats."""
-        return (self._spans.locate(data.times) >= 0) & (self._state.spans.locate(data.times) >= 0)
+    @property
+    def lost(self) -> Ints:
+        """For each shared stretch, how many of its repeats must really be new."""
+        return np.minimum(np.maximum(self._shared.surplus - self._added, 0), self._doubted)
 
-    def held(self, data: BasketData) -> Flags:
-        """Those without keys that equal a held one. Each held one accounts for only one."""
-        repeats = self._spans.locate(data.times) >= 0
-        parts = self._state.held(extent(data.times[repeats]))
-        if not parts:
-            return np.zeros(len(data), np.bool_)
-        held, prints = np.concatenate(list(map(fingerprints, parts))), fingerprints(data)[repeats]
+    def repeats(self, data: BasketData) -> Flags:
+        """All but those with keys in time that is still held, which are left to `twins`."""
+        times, inside = data.times, self._all.holds(data.times)
+        if not inside.any():
+            return inside
+        prints, rolled = fingerprints(data), inside & self._state.spans.holds(times)
+        repeats = rolled | self._equal.holds(times)
+        if data.keys is None:
+            compared = inside & ~repeats
+            repeats[compared] = self._held(times[compared], prints[compared])
+        doubted = np.flatnonzero(rolled & ~self._no_more.holds(times))
+        late, _ = _pairs(prints[doubted], self._singles)
+        self._singles = np.setdiff1d(self._singles, prints[doubted])
+        repeats[doubted[late]] = False
+        self._doubted += self._in_stretches(times[np.delete(doubted, late)])
+        return repeats
+
+    def note_added(self, times: Ints) -> None:
+        self._added += self._in_stretches(times)
+
+    def _in_stretches(self, times: Ints) -> Ints:
+        return times.searchsorted(self._shared.ends) - times.searchsorted(self._shared.starts)
+
+    def _held(self, times: Ints, prints: Masks) -> Flags:
+        """Which equal a held basket. Each held one accounts for only one."""
+        held = np.concatenate([prints[:0], *map(fingerprints, self._state.held(extent(times)))])
         copies = _counts(held, prints) - _counts(self._claimed, prints)
         order = prints.argsort(kind="stable")
         matched = np.empty(len(prints), np.bool_)
         earlier_copies = np.arange(len(order)) - prints[order].searchsorted(prints[order])
         matched[order] = earlier_copies < copies[order]
         self._claimed = np.concatenate([self._claimed, prints[matched]])
-        repeats[repeats] = matched
-        return repeats
+        return matched
 
 
 def _counts(among: Masks, wanted: Masks) -> Ints:

@@ -1,5 +1,7 @@
 """`Baskets`: all of the data, exact."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Unpack
 
 from driftmine.core.data import BasketData
@@ -18,12 +20,12 @@ class Baskets(BasketQueries):
 
     _data: BasketData
     _reading: Reading
-    _from_files: bool  # if so, a history takes them in only once
+    _files: dict[Path, tuple[int, int] | None]  # a history takes each in only once
 
     def __init__(self, source: Any, **options: Unpack[ReadOptions]) -> None:
         self._reading = Reading.parse(options)
+        self._files = stamps(paths(source, self._reading) or [])
         self._data = read_baskets(source, self._reading)
-        self._from_files = paths(source, self._reading) is not None
 
     @property
     def _timeline(self) -> BasketTimeline:
@@ -39,3 +41,9 @@ class Baskets(BasketQueries):
         start, end, total, _ = self.overview()
         when = f" from {start} to {end}" if self._data.clock.timed and total else ""
         return f"<Baskets: {total:,} baskets of {len(self._data.labels):,} items{when}>"
+
+
+def stamps(files: Iterable[Path]) -> dict[Path, tuple[int, int] | None]:
+    """The size and time of change of each, which tell later if it is still what was read."""
+    found = {path.absolute(): path.stat() if path.is_file() else None for path in files}
+    return {path: status and (status.st_size, status.st_mtime_ns) for path, status in found.items()}

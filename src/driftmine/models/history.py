@@ -1,6 +1,7 @@
 """`BasketHistory`: any past interval of a stream that never ends, in bounded space."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
@@ -9,15 +10,16 @@ from typing import Any, NamedTuple, Self, Unpack
 import polars as pl
 
 from driftmine.core.clock import Clock
-from driftmine.core.errors import DriftmineError, option, quote, warn
+from driftmine.core.errors import DriftmineError, held_warnings, option, quote, warn
 from driftmine.history import storage
 from driftmine.history.intake import Intake, Update
+from driftmine.history.ledger import Origin
 from driftmine.history.settings import Settings
 from driftmine.history.state import State
 from driftmine.history.timeline import HistoryTimeline
-from driftmine.models.baskets import Baskets
+from driftmine.models.baskets import Baskets, stamps
 from driftmine.models.queries import BasketQueries
-from driftmine.models.streams import batches_of, data_of, reading_of, to_remember
+from driftmine.models.streams import batches_of, data_of, reading_of, to_remember, zoned
 from driftmine.read import Reading, ReadOptions, paths
 from driftmine.store import Contents, Durable
 
@@ -79,7 +81,11 @@ class BasketHistory(BasketQueries, Durable):
                 intake = _intake_of_baskets(before, source, options)
             else:
                 intake = _intake_of_source(before, source, reading)
-            self._hold(replace(intake.state, reading=to_remember(reading) or before.reading))
+            if intake.lost:
+                _account_for_lost(intake, reading.skip_bad or options.get("skip_bad"))
+            is_repeat = intake.update.skipped and not intake.update.added
+            remembered = {} if is_repeat else to_remember(reading)
+            self._hold(replace(intake.state, reading=remembered or before.reading))
         report_intake(before, intake)
         return intake.update
 
@@ -90,6 +96,8 @@ class BasketHistory(BasketQueries, Durable):
         """
         if not isinstance(other, BasketHistory) or other is self:
             raise DriftmineError(f"Only another BasketHistory can be merged, not {quote(other)}.")
+        if self._file and other._file and self._file.path.resolve() == other._file.path.resolve():
+            raise self._file.problem("cannot be merged with itself")
         theirs = other._timeline.state
         self._check_settings(other, "This history")
         with self.transaction():
@@ -154,28 +162,56 @@ def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
     if files is None or not all(path.is_file() for path in files):  # a pipe cannot be read twice
         intake.take(read(source))
     elif len(files) > 1 and (reading.basket or reading.groups_by_time):
-        intake.take_files(files, read)
+        intake.take_files([Origin(path, reading.where) for path in files], read)
     else:
         for path in files:
-            intake.take_file(partial(read, path))
+            intake.take_file(partial(read, path), Origin(path, reading.where))
     return intake
 
 
 def _intake_of_baskets(state: State, baskets: Baskets, options: Mapping[str, Any]) -> Intake:
-    data = data_of(baskets, options)
-    intake = Intake(state, buckets=baskets._reading.bucket is not None)
-    if baskets._from_files:
-        intake.take_file(lambda: [data])
+    """Baskets do not tell which of several files they came from, so those are read again."""
+    data, reading = data_of(baskets, options), baskets._reading
+    files = list(baskets._files) if stamps(baskets._files) == baskets._files else []
+    if len(files) > 1 and all(path.is_file() for path in files):
+        with suppress(DriftmineError), held_warnings():  # one alone may have ambiguous dates
+            return _intake_of_source(state, files, zoned(reading, data.clock.tz))
+    intake = Intake(state, buckets=reading.bucket is not None)
+    if baskets._files:
+        lasting = len(files) == 1 and files[0].is_file()
+        intake.take_file(lambda: [data], Origin(files[0], reading.where) if lasting else None)
     else:
         intake.take([data])
     return intake
 
 
+def _account_for_lost(intake: Intake, skip_bad: bool | None) -> None:
+    """Refuse new baskets that cannot be told from repeats, or with `skip_bad` count them."""
+    problem = (
+        f"This export has {_baskets(intake.lost)} more than an earlier one had before "
+        f"{intake.state.clock.moment(intake.lost_before, end=True)}. That time is rolled up, so "
+        "they cannot be told from the rest."
+    )
+    if not skip_bad:
+        raise DriftmineError(
+            f"{problem} Add those baskets on their own and then set {option('skip_bad')}, "
+            "which leaves them out."
+        )
+    warn(f"{problem} They are left out.")
+    intake.pass_over(skipped=-intake.lost, bad_rows=intake.lost)
+
+
 def report_intake(before: State, intake: Intake) -> None:
     """Warn of what an update left out, and of a budget that it broke."""
     after, update = intake.state, intake.update
-    if update.skipped:
-        warn(f"Skipped {_baskets(update.skipped)} that the history had already taken in.")
+    if repeats := update.skipped - intake.clashes:
+        warn(f"Skipped {_baskets(repeats)} that the history had already taken in.")
+    if intake.clashes:
+        warn(
+            f"Skipped {_baskets(intake.clashes)} whose key and time the history already holds, "
+            "but with other items. If two shops or tills number their baskets alike, add the "
+            f"column that tells them apart to {option('basket')}, or merge a history of each."
+        )
     if update.expired:
         warn(f"Left out {_baskets(update.expired)} from before what the frame keeps.")
     if after.overflowed and not before.overflowed:
