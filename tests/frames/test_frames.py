@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pytest
@@ -83,10 +84,11 @@ def test_a_frame_with_units_needs_times():
         parse_frame("log:30s", Clock())
 
 
-def test_merged_windows_are_allowed_the_sum_of_their_slacks():
+@pytest.mark.parametrize("steep", [False, True])
+def test_merged_windows_are_allowed_the_sum_of_their_slacks(steep):
+    slack = partial(allowance, 0.01, steep=steep)
     for one, other in np.random.default_rng(0).lognormal(9, 3, (2000, 2)).astype(int).tolist():
-        together = allowance(0.01, one + other)
-        assert allowance(0.01, one) + allowance(0.01, other) <= together <= 0.01 * (one + other)
+        assert slack(one) + slack(other) <= slack(one + other) <= 0.01 * (one + other)
 
 
 def test_the_calendar_rolls_up_the_oldest_finished_period():

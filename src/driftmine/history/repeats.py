@@ -110,7 +110,7 @@ class Overlap:
     @property
     def lost(self) -> Ints:
         """For each shared stretch, how many of its repeats must really be new."""
-        return np.minimum(np.maximum(self._shared.surplus - self._added, 0), self._doubted)
+        return np.array(np.clip(self._shared.surplus - self._added, 0, self._doubted))
 
     def repeats(self, data: BasketData) -> Flags:
         """All but those with keys in time that is still held, which are left to `twins`."""
