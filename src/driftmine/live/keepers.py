@@ -92,8 +92,8 @@ class WindowKeeper(Keeper[EventData]):
     def _update(self, new: list[EventData], horizon: int) -> dict[str, Any]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* older than the window", DriftmineWarning)
-            for data in new:
-                self._window.update(HeldEvents(data))
+            for part in new:
+                self._window.update(HeldEvents(part))
         start = self._window._timeline.extent.start
         if (data := self._feed.during(Interval(horizon, max(horizon, start)))) is None:
             return {_EARLIER: pl.DataFrame()}
