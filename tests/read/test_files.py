@@ -5,6 +5,7 @@ import zipfile
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from driftmine import DriftmineError, DriftmineWarning
@@ -28,6 +29,8 @@ SAVED = {
     "windows": TILL.encode("cp1252"),
     "title": 'Sales, "by" item\nitem\n\n' + TILL,
     "title with an open quote": '"Sales\n' + TILL,
+    "wrapped header": TILL.replace("when\n", 'when,"unit\nprice"\n', 1),
+    "cr, with a newline in a cell": TILL.replace("\n", "\r").replace(",bun", ',"bun\n"'),
     "sep line": "sep=;\n" + TILL.replace(",", ";"),
     "empty rows": TILL.replace("\n", "\n\n,,\n , , \n"),
     "padded": TILL.replace(",", " , ").replace("\n2", "\n\0 2"),
@@ -74,10 +77,11 @@ def test_quotes_and_line_numbers_do_not_depend_on_chunks(file, monkeypatch, size
         ("2,b,", "has no time in 'when'"),
         ("2,b,soon", "has 'soon' in 'when'"),
         ("2,b,c,1", "has 4 cells, but the header has 3"),
+        ("2,b,1,,c", "has 5 cells, but the header has 3"),
         ('2,"b,1', "has a quote that is never closed"),
         ("2," + "b" * LONGEST_LINE + ",1", "is longer than the limit"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_row_is_named_or_skipped(file, row, message):
     path = file(f"id,item,when\n1,a,1\n{row}\n3,c,3\n")
@@ -116,6 +120,56 @@ def test_standard_input_and_open_files(monkeypatch):
     assert (
         baskets("-", **LONG) == baskets(io.StringIO(TILL), **LONG) == [["café", "£5 tea"], ["bun"]]
     )
+
+
+class Trickle(io.RawIOBase):
+    """A pipe whose writer sends one byte at a time."""
+
+    def __init__(self, content):
+        self.content = io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return self.content.readinto(memoryview(buffer)[:1])
+
+
+@pytest.mark.parametrize("form", ["clean", "cr", "bom", "utf-16", "gzip", "zstd"])
+def test_a_slow_pipe(form):
+    pipe = io.BufferedReader(Trickle(SAVED[form]))
+    assert baskets(pipe, **LONG) == [["café", "£5 tea"], ["bun"]]
+    assert not pipe.closed
+
+
+def test_encodings(file):
+    russian = file("id,item\n1,чай\n".encode("cp1251"))
+    assert baskets(russian, **LONG, encoding="Windows-1251") == [["чай"]]
+    assert baskets(file(SAVED["utf-16"]), **LONG, encoding="utf-16")[0] == ["café", "£5 tea"]
+    mixed = file("id,item\n1,é\n".encode() + "2,è\n".encode("cp1252"))
+    with pytest.raises(DriftmineError, match="Line 3 .* is not utf_8 text.*encoding"):
+        baskets(mixed, **LONG)
+    with pytest.warns(DriftmineWarning, match="Skipped 1 bad row"):
+        assert baskets(mixed, **LONG, skip_bad=True) == [["é"]]
+
+
+def test_a_header_and_one_row_parted_by_a_cr(file):
+    assert baskets(file("id,item\r1,a"), **LONG) == [["a"]]
+
+
+def test_parquet_whose_zone_is_an_offset(tmp_path):
+    table = pa.table({"e": ["a"], "t": pa.array([9000], pa.timestamp("ms", "+05:30"))})
+    pq.write_table(table, tmp_path / "x.parquet")
+    for source in (table, tmp_path / "x.parquet"):
+        assert seconds_of(event_data(source, event="e", time="t", where="t > '1969-01-01'")) == [9]
+
+
+def test_lines_that_a_spreadsheet_saved(file):
+    path = file('"a, x",b\n"b","6"" sub",12" pizza,\n')
+    assert baskets(path, item_sep=",") == [["a, x", "b"], ['12" pizza', '6" sub', "b"]]
+    assert baskets(file("a b\tc\n"), item_sep=r"\t") == [["a b", "c"]]
+    with pytest.warns(DriftmineWarning, match="item_sep"):
+        baskets(file("a,b\nb\n", "x.txt"))
 
 
 def test_a_basket_or_an_event_to_a_line(file):

@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 
+import driftmine as dm
 from driftmine import DriftmineError, DriftmineWarning
 from driftmine.read import LABEL, TIME, LineParser, Reading, RowReader, columns
 from tests.read.views import baskets, event_data, events, seconds_of
@@ -17,12 +18,28 @@ def test_access_log(file):
     path = file(ACCESS, "access.log.1")
     names = ["host", "time", "method", "path", "status", "bytes", "referer", "agent"]
     assert columns(path, Reading()) == names
-    data = event_data(path, event="status", time="time")
+    data = event_data(path, event="status")
     assert (seconds_of(data), data.ties) == ([2, 2, 9], "ordered")
-    assert events(path, event=["method", "path"]) == [r"GET /a?q=\"x\"", "POST /b"]
-    assert events(path, event="agent") == ["curl", "Mozilla/5.0 (cut sh"]
+    assert events(path, event=["method", "path"]) == ["POST /b", r"GET /a?q=\"x\""]
+    assert events(path, event="agent") == ["Mozilla/5.0 (cut sh", "curl"]
     with pytest.raises(DriftmineError, match="Line 4 .* not a line of an access log: 'oops'"):
         events(file(ACCESS + "oops\n", "x.log"), event="path")
+
+
+def test_an_access_log_brings_its_own_times(file):
+    logs = [file("", "0.log"), file(ACCESS, "1.log")]
+    history = dm.BasketHistory(tz="Asia/Tokyo")
+    history.update(logs, fields="status")
+    for model in (history, dm.Baskets(logs, fields="status")):
+        assert model.itemsets(min_count=1, last="5s")["items"].to_list() == [["status=200"]]
+    assert baskets(logs, item="status", bucket="5s") == [["304", "400"], ["200"]]
+    assert seconds_of(event_data(logs, event="status", time="bytes")) == [0, 0, 5]
+    assert Reading.parse({"format": "nginx"}).time == ("time",)
+    assert not event_data(file("time,e\n5,a\n"), event="e").clock.timed
+
+
+def test_a_log_that_starts_with_brackets_is_not_json(file):
+    assert events(file("[[main]] up\n[1] down\n", "x.log")) == ["[[main]] up", "[1] down"]
 
 
 def test_regex_and_mask(file):

@@ -1,5 +1,6 @@
 import json
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -7,8 +8,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from driftmine import DriftmineError, DriftmineWarning
-from driftmine.read import Reading, assemble
+from driftmine import Baskets, DriftmineError, DriftmineWarning
+from driftmine.read import Reading, ReadOptions, assemble
 from tests.read.views import basket_data, baskets, event_data, events, items_of, seconds_of
 
 LONG = {"id": [2, 1, 2, 3], "item": ["a", " b", "b", None], "t": [5, 7, 4, 9]}
@@ -61,6 +62,45 @@ def test_what_pandas_can_hold():
     assert events(pd.Series(pd.cut([1, 9], [0.5, 2.5]))) == ["(0.5, 2.5]"]
     with pytest.raises(DriftmineError, match="Row 1 has no value in 'id'"):
         baskets(table, basket="id", item="kind")
+
+
+def test_more_that_pandas_can_hold():
+    table = pd.DataFrame(LONG).dropna()
+    assert baskets(table.groupby("id")["item"].unique()) == [["b"], ["a", "b"]]
+    assert events(table.set_index("t")["item"], time="t") == ["b", "a", "b"]
+    assert baskets(pd.Series([{"x"}, {"y", 1}, pd.NA])) == [["x"], ["1", "y"], []]
+    assert baskets([["x", pd.NA]]) == [["x"]]
+    split = pd.DataFrame({"e": "a", "day": [pd.Timestamp(0)], "hour": [pd.Timedelta("1h")]})
+    assert seconds_of(event_data(split, event="e", time=["day", "hour"])) == [3600]
+    for source in (table.groupby("id")["item"], [["\ud800"]], np.array(5)):
+        with pytest.raises(DriftmineError):
+            baskets(source)
+
+
+def test_one_hot_items_keep_their_type():
+    flags = [[True, True], [False, True]]
+    assert baskets(pd.DataFrame(flags, columns=[10, 9])) == [[9, 10], [9]]
+    assert baskets(flags) == [[0, 1], [1]]
+
+
+def test_baskets_of_baskets():
+    read = Baskets(LONG, basket="id", item="item")
+    assert len(Baskets(read)) == 3
+    with pytest.raises(DriftmineError, match="time cannot apply"):
+        Baskets(read, time="t")
+
+
+def test_options_in_other_libraries_types():
+    options = {"item": np.array([0]), "time": "t", "tz": ZoneInfo("Asia/Tokyo")}
+    reading = Reading.parse(options | {"gap": np.timedelta64(2000, "ns")})
+    assert (reading.item, reading.tz, reading.gap) == (("0",), "Asia/Tokyo", "2us")
+
+
+@pytest.mark.parametrize("name", ReadOptions.__annotations__)
+def test_options_of_the_wrong_type(name):
+    for value in ({"a": "b"}, np.ones((2, 2)), pd.Series([[1], [2]])):
+        with pytest.raises(DriftmineError, match=name):
+            Reading.parse({name: value})
 
 
 def test_arrow_dictionaries():

@@ -148,3 +148,19 @@ def test_a_stream_skips_the_future_and_keeps_its_unit(stray):
     with pytest.warns(DriftmineWarning, match="Skipped 3 bad rows"):
         data = read([1, stray, stray, stray, 2], stream=True, skip_bad=True)
     assert (seconds_of(data), data.clock.unit) == ([1, 2], "s")
+
+
+def test_a_short_year_that_may_come_first():
+    table = {"e": ["a", "b"], "t": ["17/06/09 20:10", "17/06/10 20:10"]}
+    with pytest.raises(DriftmineError, match="year first or last.*%y/%m/%d %H:%M"):
+        event_data(table, event="e", time="t")
+    table["t"] = ["17/06/11", "18/06/11"]
+    assert seconds_of(event_data(table, event="e", time="t")) == [1308268800, 1308355200]
+
+
+def test_the_short_name_of_a_zone_is_not_taken_for_utc():
+    table = {"e": ["a"], "t": ["1970-01-01 00:00 EST"]}
+    options = {"event": "e", "time": "t", "time_format": "%F %R %Z"}
+    with pytest.raises(DriftmineError, match="tz"):
+        event_data(table, **options)
+    assert seconds_of(event_data(table, **options, tz="America/New_York")) == [5 * 3600]

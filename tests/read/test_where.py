@@ -78,3 +78,26 @@ def test_cells_that_are_no_plain_numbers():
 
 def test_a_row_that_is_filtered_out_is_not_bad():
     assert events(TABLE, event="e", by="m", where="e <> 'c'") == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "where"),
+    [
+        (["25/04/2011", "03/05/2011"], "t >= '2011-05-01'"),
+        (["25/Apr/2011:10:00:00 +0000", "03/May/2011:10:00:00 +0000"], "'2011-05-01' < t"),
+        (["2011-05-01T09:00:00Z", "2011-05-01T11:00:00Z"], "t > '2011-05-01 10:00'"),
+        (["2011-05-01 09:00", "2011-05-01 11:00"], "t > '2011-05-01T12:00+02:00'"),
+        (["1303689600", "1304380800"], "t BETWEEN '2011-05-01' AND '2011-06-01'"),
+        (["2011-04-25", "9999-12-31"], "t NOT BETWEEN '2011-01-01' AND '2011-06-01'"),
+        (["2011-04-25", "never"], "t != '2011-04-25'"),
+    ],
+)
+def test_text_compares_with_a_date_as_a_time(cells, where):
+    assert events({"e": ["a", "b"], "t": cells}, event="e", where=where) == ["b"]
+
+
+def test_ambiguous_dates_are_not_compared():
+    table, options = {"e": ["a"], "t": ["03/05/2011"]}, {"event": "e", "where": "t > '2011-04-01'"}
+    with pytest.raises(DriftmineError, match="day or the month"):
+        events(table, **options)
+    assert events(table, **options, time="t", time_format="%d/%m/%Y") == ["a"]

@@ -18,7 +18,8 @@ class Reading(Group):
     """How any source is read."""
 
     time: Annotated[
-        Texts, flag(COLUMNS, "COLUMNS", "The time. Without it, time is the position from 0.")
+        Texts,
+        flag(COLUMNS, "COLUMNS", "The time. Default: an access log's own, else the position."),
     ] = None
     by: Annotated[
         Texts, flag(COLUMNS, "COLUMNS", "The key (host, user) of an episode, bucket or visit.")
@@ -45,6 +46,9 @@ class Reading(Group):
     format: Annotated[
         Text,
         flag(READING, "FORMAT", "Where the name does not say: csv, jsonl, lines, parquet, ..."),
+    ] = None
+    encoding: Annotated[
+        Text, flag(READING, "NAME", "Of text that is neither Unicode nor Windows-1252: cp1251.")
     ] = None
     item_sep: Annotated[
         Text, flag(READING, "TEXT", "What separates the items within a cell or a line.")

@@ -3,8 +3,9 @@
 A dictionary is a Polars series of distinct labels with no nulls, in no particular order.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from enum import Flag
 from typing import Any
 
 import numpy as np
@@ -68,21 +69,31 @@ def from_values(values: Iterable[Any]) -> pl.Series:
     """Python values as a column. NaN is null; a mix of types becomes text."""
     items = values if isinstance(values, list) else list(values)
     if items and type(items[0]) in (int, str):
-        with suppress(TypeError, OverflowError):  # the usual case is one type throughout
+        with suppress(
+            TypeError, ValueError, OverflowError
+        ):  # the usual case is one type throughout
             return pl.Series(items, dtype=pl.Int64 if type(items[0]) is int else pl.String)
-    items = [item.item() if isinstance(item, np.generic) else item for item in items]
+    items = [_native(item) if isinstance(item, np.generic) else item for item in items]
     items = [None if _is_missing(item) else item for item in items]
     kinds = {type(item) for item in items} - {type(None)}
-    if nested := kinds & {list, tuple, set, frozenset, dict, np.ndarray}:
+    if nested := set(filter(holds_several, kinds)):
         example = next(item for item in items if type(item) in nested)
         raise DriftmineError(f"A label must be a single value, not {quote(example)}.")
     if float in kinds and len(kinds) > 1:
         items = [int(v) if isinstance(v, float) and v.is_integer() else v for v in items]
         kinds = {type(item) for item in items} - {type(None)}
     huge = int in kinds and any(type(item) is int and abs(item) >= 2**63 for item in items)
-    if len(kinds) == 1 and not huge and (column := pl.Series(items)).dtype != pl.Object:
-        return column
-    return pl.Series([None if item is None else _text(item) for item in items], dtype=pl.String)
+    try:
+        if len(kinds) == 1 and not huge and (column := pl.Series(items)).dtype != pl.Object:
+            return column
+        return pl.Series([None if item is None else _text(item) for item in items], dtype=pl.String)
+    except UnicodeEncodeError as error:
+        raise DriftmineError(f"The label {quote(error.object)} is not valid text.") from None
+
+
+def holds_several(kind: type) -> bool:
+    """Whether values of a type are lists, sets, arrays or the like, and so not labels."""
+    return issubclass(kind, Collection) and not issubclass(kind, str | bytes | Flag)
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -91,7 +102,12 @@ def as_text(values: pl.Series) -> pl.Series:
         return values.cast(pl.String).str.strip_suffix(".0")
     if values.dtype == pl.Binary:
         return values.map_elements(lambda raw: raw.decode(errors="backslashreplace"), pl.String)
-    return values.cast(pl.String)
+    return values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
+
+
+def _native(value: np.generic) -> Any:
+    """NumPy would give a time in nanoseconds as a bare integer."""
+    return (value.astype("M8[us]") if isinstance(value, np.datetime64) else value).item()
 
 
 def _is_whole(values: pl.Series) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.live.source import Lines, Source
 from driftmine.read import BadRows, LineParser, Reading, RowReader, Rows, Table
-from driftmine.read.delimited import HEADER_WITHIN
+from driftmine.read.header import HEADER_WITHIN
 from driftmine.read.raw import EXAMPLES, find
 
 _TOP_BYTES = 2**14

@@ -26,7 +26,7 @@ from driftmine.live.source import Source
 from driftmine.live.watcher import Watcher
 from driftmine.models.history import BasketHistory
 from driftmine.models.window import EventWindow
-from driftmine.read import Reading, paths
+from driftmine.read import Reading, paths, tables, with_own_time
 from driftmine.read.files import binary_format, unpacked
 from driftmine.store import kind_of
 
@@ -90,6 +90,8 @@ def _reading(plan: Plan) -> Reading:
             if isinstance(model, BasketHistory) and options.get("time"):
                 options.setdefault("tz", model.info().tz)
     reading = Reading.parse(options)
+    if os.path.isfile(plan.source) and not kind_of(plan.source):  # noqa: PTH113  (it never raises)
+        reading, _ = with_own_time(reading, tables(plan.source, replace(reading, skip_bad=True)))
     return replace(reading, tz=reading.tz or "UTC") if reading.time else reading
 
 

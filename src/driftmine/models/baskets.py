@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from driftmine.core.data import BasketData
+from driftmine.core.errors import DriftmineError, option
 from driftmine.itemsets.view import BasketTimeline
 from driftmine.models.queries import BasketQueries
 from driftmine.read import Reading, ReadOptions, paths, read_baskets
@@ -24,8 +25,15 @@ class Baskets(BasketQueries):
 
     def __init__(self, source: Any, **options: Unpack[ReadOptions]) -> None:
         self._reading = Reading.parse(options)
-        self._files = stamps(paths(source, self._reading) or [])
-        self._data = read_baskets(source, self._reading)
+        if not isinstance(source, Baskets):
+            self._files = stamps(paths(source, self._reading) or [])
+            self._data = read_baskets(source, self._reading)
+        elif given := [name for name, value in options.items() if value is not None]:
+            raise DriftmineError(
+                f"These baskets have been read, so {option(given[0])} cannot apply."
+            )
+        else:
+            self._data, self._reading, self._files = source._data, source._reading, source._files
 
     @property
     def _timeline(self) -> BasketTimeline:

@@ -37,7 +37,7 @@ def to_remember(reading: Reading) -> dict[str, Any]:
 
 def zoned(reading: Reading, tz: str) -> Reading:
     """Times that name no zone are in the stream's `tz` by default."""
-    return replace(reading, tz=reading.tz or tz) if reading.time else reading
+    return replace(reading, tz=reading.tz or tz)
 
 
 def batches_of(source: Any, reading: Reading, tz: str) -> Iterable[BasketData]:

@@ -16,7 +16,14 @@ from driftmine.read.options import Reading, ReadOptions
 from driftmine.read.parser import LineParser
 from driftmine.read.raw import BadRow, BadRows, Table
 from driftmine.read.rows import KEY, LABEL, TIME, RowReader, Rows
-from driftmine.read.sources import canonical_rows, columns, read_baskets, read_events, tables
+from driftmine.read.sources import (
+    canonical_rows,
+    columns,
+    read_baskets,
+    read_events,
+    tables,
+    with_own_time,
+)
 from driftmine.read.text import LONGEST_LINE
 
 __all__ = [
@@ -43,4 +50,5 @@ __all__ = [
     "read_baskets",
     "read_events",
     "tables",
+    "with_own_time",
 ]

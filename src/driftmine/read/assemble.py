@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Flags, Ints, plain, take_rows, unnest
-from driftmine.core.clock import Clock
+from driftmine.core.arrays import Codes, Flags, Ints, pick, plain, stable_order, take_rows, unnest
+from driftmine.core.clock import SECOND, Clock
 from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.core.jit import kernel
@@ -44,7 +44,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
         offsets, codes = _collect(of_items, places, codes)
         times, arrival = times[order], first_rows[order]
         if KEY in frame.columns:
-            keys = frame[KEY].gather(arrival)
+            keys = pick(frame[KEY], arrival)
         elif clock.timed:
             keys = clock.moments(times)
     else:
@@ -52,7 +52,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
         offsets = np.arange(len(frame) + 1) if offsets is None else offsets
         times = _times(frame)
         if clock.timed and not _ascends(times):
-            arrival = np.argsort(times, kind="stable")
+            arrival = _in_order(times)
             offsets, items = take_rows(offsets, arrival)
             times, codes = times[arrival], codes[items]
     if keys is not None:
@@ -75,7 +75,7 @@ def events_of(rows: Rows, reading: Reading) -> EventData:
     if clock.timed:
         times = _times(frame) if chosen is None else _times(frame)[chosen]
         if not _ascends(times):
-            order = np.argsort(times, kind="stable")
+            order = _in_order(times)
             times, codes, chosen = (
                 times[order],
                 codes[order],
@@ -179,12 +179,21 @@ def _key_codes(keys: pl.Series) -> tuple[Codes, pl.Series]:
     """As `encode`, but looking up a run of equal keys once."""
     if len(keys) < 2000 or len(starts := run_starts(keys)) > len(keys) // 2:
         return encode(keys)
-    codes, dictionary = encode(keys.gather(starts))
+    codes, dictionary = encode(pick(keys, starts))
     return np.repeat(codes, np.diff(starts, append=len(keys))), dictionary
 
 
 def _times(frame: pl.DataFrame) -> Ints:
     return plain(frame[TIME], np.int64) if TIME in frame.columns else np.arange(len(frame))
+
+
+def _in_order(times: Ints) -> Ints:
+    """A stable `argsort`. Times are mostly whole seconds, and counted so they sort far sooner."""
+    since = times - times.min()
+    seconds, rest = np.divmod(since, SECOND)
+    return (
+        np.argsort(times, kind="stable") if rest.any() or since.min() < 0 else stable_order(seconds)
+    )
 
 
 def _ascends(values: Ints) -> bool:

@@ -21,8 +21,8 @@ from driftmine.core.work import progress
 from driftmine.read.assemble import apart, baskets_of, grouping
 from driftmine.read.options import Reading
 from driftmine.read.raw import BadRows, stacked
-from driftmine.read.rows import KEY, LABEL, TIME, RowReader, Rows
-from driftmine.read.sources import canonical_rows, tables
+from driftmine.read.rows import KEY, LABEL, TIME, Rows
+from driftmine.read.sources import source_rows
 from driftmine.read.spool import Spool
 
 BATCH_ITEMS = 4_000_000
@@ -35,7 +35,7 @@ def basket_batches(source: Any, reading: Reading, *, stream: bool = False) -> It
     There is at least one batch, and none comes before every row has been checked. The first
     carries the count of bad rows.
     """
-    parts = canonical_rows(tables(source, reading), RowReader(reading, events=False, stream=stream))
+    parts = source_rows(source, reading, events=False, stream=stream)
     held, size = [], 0
     for part in parts:
         held.append(part)

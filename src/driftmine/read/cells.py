@@ -1,15 +1,19 @@
 """What is done to a column of cells: trimming, and reading as numbers, ranges or templates."""
 
+import os
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Ints, nest, unnest
+from driftmine.core.arrays import Ints, nest, pick, unnest
 from driftmine.core.labels import as_text
 
 PADDING = " \t\r\n\0\x0b\x0c\xa0\u200b\u202f\u3000\ufeff"
+
+# Arrow and Parquet may give a zone as "+05:30". Polars would panic before `ordinary` could see it.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 _FEW = 2000  # rows that are converted sooner than their runs are found
 _DECIMAL_COMMA = r"^[-+]?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+|\d{1,3}(\.\d{3})+,\d+)$"
@@ -36,11 +40,11 @@ def by_runs(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.
     if len(column) <= _FEW or len(run_starts(column[:_FEW])) > _FEW // 2:
         return convert(column)
     starts = run_starts(column)
-    converted = convert(heads := column.gather(starts))
+    converted = convert(heads := pick(column, starts))
     if converted.equals(heads, check_dtypes=True):
         return column
-    runs = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff(starts, append=len(column)))
-    return converted.gather(runs)
+    runs = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(column)))
+    return pick(converted, runs)
 
 
 def within_lists(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -60,6 +64,8 @@ def ordinary(column: pl.Series) -> pl.Series:
         return pl.Series(column.name, [cell and cell.decode(errors="replace") for cell in column])
     if dtype in (pl.Categorical, pl.Enum, pl.Null):
         return column.cast(pl.String)
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        return column.dt.convert_time_zone("UTC")
     return column.fill_nan(None) if dtype.is_float() else column
 
 
@@ -121,7 +127,7 @@ def ranges(values: pl.Series, edges: Sequence[float]) -> pl.Series:
     inner = (f"[{low}, {high})" for low, high in pairwise([*marks, "inf"]))
     names = pl.Series(values.name, [f"(-inf, {marks[0]})", *inner])
     places = np.searchsorted(edges, values.cast(pl.Float64).to_numpy(), side="right")
-    return blanked(names.gather(places), values.is_null())
+    return blanked(pick(names, places), values.is_null())
 
 
 def masked(cells: pl.Series) -> pl.Series:
@@ -138,7 +144,15 @@ def split(cells: pl.Series, separator: str | None) -> pl.Series:
     if separator is None:
         return cells.str.replace_many(["\t", "\xa0"], [" ", " "]).str.split(" ")
     listed = r"""^\s*\[\s*(["'].*["']|[-\d\s.,]*)\s*\]\s*$"""  # as pandas and JSON write a list
-    if separator != "," or not cells.str.contains(listed).all():
+    if separator == "," and cells.str.contains(listed).all():
+        items = cells.str.extract_all(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[-\d.]+""")
+        return within_lists(items, lambda item: item.str.replace(r"""^["'](.*)["']$""", "$1"))
+    if len(separator) > 1 or not cells.str.contains('"', literal=True).any():
         return cells.str.split(separator)
-    items = cells.str.extract_all(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[-\d.]+""")
-    return within_lists(items, lambda item: item.str.replace(r"""^["'](.*)["']$""", "$1"))
+    mark = pl.escape_regex(separator)
+    quoted = rf' *"((?:[^"]|"")*)" *(?:{mark}|$)'  # as CSV writes an item that holds the separator
+
+    def unquoted(items: pl.Series) -> pl.Series:
+        return items.str.extract(f"^{quoted}$").str.replace_all('""', '"').fill_null(items)
+
+    return within_lists(cells.str.extract_all(f"{quoted}|[^{mark}]+"), unquoted)

@@ -75,6 +75,11 @@ def format_of(example: str) -> str | None:
 def parsed(text: pl.Series, format: str, tz: str) -> pl.Series:
     """The ticks of the cells that fit a format, else null. Times with no zone are in `tz`."""
     format = format.replace(".%f", "%.f").replace("%z", "%#z")
+    if "%Z" in format and tz == "UTC" and not text.str.contains("UTC|GMT|Z$").all():
+        raise DriftmineError(
+            f"A zone's short name, which %Z in {option('time_format')} passes over, can mean "
+            f"several zones. Say which with {option('tz')}."
+        )
     if ",%f" in format:
         text, format = text.str.replace(r"(\d),(\d)", "$1.$2"), format.replace(",%f", "%.f")
     if re.search("%-?[HI]", format) and not re.search("%-?M", format):

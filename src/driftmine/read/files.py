@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,12 +17,12 @@ from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.core.work import progress
 from driftmine.read import formats
 from driftmine.read.cells import PADDING
-from driftmine.read.delimited import HEADER_WITHIN, header_row, needed_cells
+from driftmine.read.header import HEADER_WITHIN, column_names, header_row, needed_cells
 from driftmine.read.jsonlines import documents, records_table
 from driftmine.read.locate import STANDARD_INPUT
 from driftmine.read.options import Reading
 from driftmine.read.parser import LineParser
-from driftmine.read.raw import Table, flattened, kept_lines
+from driftmine.read.raw import Table, flattened
 from driftmine.read.text import chunks
 
 BATCH_ROWS = 2_000_000
@@ -33,7 +33,15 @@ _BINARIES = {
     rb"ARROW1\0": "arrow",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "xlsx",
 }
-_DOCUMENT = rb"(\xef\xbb\xbf)?\s*(\[\s*[\[{]|[\[{]\s*\n)"  # JSON that is not a record to a line
+_DOCUMENT = r'(\[\s*(\{\s*["}]|\[\s*["\d\]-])|[\[{]\s*[\r\n])'  # JSON, but not a record to a line
+_HEAD = 2**16  # the bytes that show a file's format
+
+
+class _Peekable(io.BufferedReader):
+    """Over a buffered stream, `peek` waits for a full buffer, however slowly a pipe fills it."""
+
+    def close(self) -> None:
+        """The stream is its owner's to close."""
 
 
 def file_tables(
@@ -42,13 +50,17 @@ def file_tables(
     """At least one table. Parquet and Arrow come in one piece if `whole`."""
     is_file = isinstance(source, Path) and source != STANDARD_INPUT
     name = name or (quote(source, 200) if is_file else "the input")
-    with readable(name):
-        if isinstance(source, Path) and is_file:
-            with source.open("rb") as file:
-                yield from _tables(file, source, name, reading, whole=whole)
-        else:
-            stream: Any = sys.stdin.buffer if source == STANDARD_INPUT else source
-            yield from _tables(_buffered(stream), None, name, reading, whole=whole)
+    with readable(name), ExitStack() as stack:
+        path = source if isinstance(source, Path) and is_file else None
+        stream: Any = (
+            getattr(sys.stdin, "buffer", sys.stdin) if source == STANDARD_INPUT else source
+        )
+        if path:
+            stream = stack.enter_context(path.open("rb"))
+        elif not isinstance(stream, io.BufferedIOBase):
+            content = stream.read()
+            stream = io.BytesIO(content.encode() if isinstance(content, str) else content)
+        yield from _tables(_Peekable(stream, _HEAD), path, name, reading, whole=whole)
 
 
 @contextmanager
@@ -82,8 +94,10 @@ def has_plain_lines(head: bytes, format: str | None, reading: Reading) -> bool:
 
 def line_parser(head: bytes, format: str | None, name: str, reading: Reading) -> LineParser:
     """The parser of a file that starts with `head`, which must be text."""
-    if re.search(r"[\0-\6]{2}[\1-\6]", head.decode(json.detect_encoding(head), "ignore")):
-        raise DriftmineError(f"{name} is not text. If it is a table, give {option('format')}.")
+    if re.search(r"[\0-\6]{2}[\1-\6]", _as_text(head)):
+        raise DriftmineError(
+            f"{name} is not text. Unpack it if it is an archive, or give {option('format')}."
+        )
     return LineParser(reading, name, "jsonl" if format == "json" else format)
 
 
@@ -100,21 +114,13 @@ def unpacked(raw: io.BufferedReader) -> io.BufferedReader:
     """The file itself, or if it is compressed, its content."""
     compression = _by_start(raw.peek(), _COMPRESSIONS)
     return (
-        io.BufferedReader(pa.CompressedInputStream(raw, compression), 2**16) if compression else raw
+        io.BufferedReader(pa.CompressedInputStream(raw, compression), _HEAD) if compression else raw
     )
 
 
 def binary_format(head: bytes) -> str | None:
     """The format that a file's first bytes show, unless it is text."""
     return _by_start(head, _BINARIES)
-
-
-def _buffered(stream: Any) -> io.BufferedReader:
-    """Any open file as one that can be peeked into."""
-    if isinstance(stream, io.BufferedReader):
-        return stream
-    content = stream.read()
-    return io.BufferedReader(io.BytesIO(content.encode() if isinstance(content, str) else content))
 
 
 def _tables(
@@ -131,7 +137,9 @@ def _tables(
             yield from _columnar(content, format, name, reading, whole=whole)
     elif _is_document(head, format, reading):
         content = file.read()
-        yield records_table(documents(content.decode(json.detect_encoding(content))), reading, name)
+        encoding = json.detect_encoding(head)
+        text = content.decode(reading.encoding or encoding if encoding == "utf-8" else encoding)
+        yield records_table(documents(text), reading, name)
     else:
         parser, is_fasta = line_parser(head, format, name, reading), _is_fasta(head, format)
         parsed = (
@@ -161,12 +169,15 @@ def _is_fasta(head: bytes, format: str | None) -> bool:
     return format == "fasta" or head.startswith(b">")
 
 
+def _as_text(head: bytes) -> str:
+    return head.decode(json.detect_encoding(head), "ignore")
+
+
 def _is_document(head: bytes, format: str | None, reading: Reading) -> bool:
-    if format == "json" and head.lstrip().startswith(b"["):
-        return True
-    return (
-        format in (None, "json", "jsonl") and not reading.regex and bool(re.match(_DOCUMENT, head))
-    )
+    if format not in (None, "json", "jsonl") or reading.regex:
+        return False
+    text = _as_text(head).lstrip()
+    return (format == "json" and text.startswith("[")) or bool(re.match(_DOCUMENT, text))
 
 
 def _columnar(
@@ -197,16 +208,16 @@ def _sheet(content: Path | bytes, name: str, reading: Reading) -> Table:
             if width and found == len(reading.required):
                 break
     except fastexcel.FastExcelError as error:
-        raise OSError(f"it is not a workbook ({str(error).splitlines()[0]})") from None
+        raise OSError("it is not a workbook. If it is an archive, unpack it") from error
     _, cells, row = best
     if cells.is_empty():
         return Table(pl.DataFrame(), range(0), name, sparse=True)
-    header, body = cells.row(row), cells[row + 1 :]
+    header, body = column_names(cells.row(row)), cells[row + 1 :]
     keep = body.select(pl.any_horizontal(pl.all() != "")).to_series()
     padding = r"^1899-12-3[01] | 00:00:00$"  # a workbook keeps dates and times of day as datetimes
-    frame = body.filter(keep).select(
+    frame = body.select(
         pl.nth(place).str.replace(padding, "").alias(column)
         for column, place in needed_cells(header, reading, name).items()
     )
-    lines = kept_lines(range(row + 2, len(cells) + 1), keep)
-    return Table(frame, lines, name, header=[*filter(None, header)])
+    table = Table(frame, range(row + 2, len(cells) + 1), name, header=[*filter(None, header)])
+    return table.filter(keep) if frame.width else table

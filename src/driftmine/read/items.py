@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import nest, offsets_of
+from driftmine.core.arrays import nest, offsets_of, pick, stable_order
 from driftmine.core.errors import DriftmineError, listing, option, quote, warn
 from driftmine.core.labels import as_text, concat
 from driftmine.read.cells import blanked, cleaned, masked, ordinary, split, within_lists
@@ -35,10 +35,10 @@ def label_column(
     parts: list[pl.Series], table: Table, reading: Reading, *, events: bool
 ) -> pl.Series:
     """One column of labels, or of lists of them, with `missing` and `mask` applied."""
-    if not reading.labelled and table.kind in ("table", "log"):
+    if not reading.labelled and table.kind in ("table", "log", "access"):
         if not len(table.frame):
             return pl.Series(dtype=pl.String)
-        if not events and (hot := _one_hot(parts, reading)) is not None:
+        if not events and (hot := _one_hot(parts, table, reading)) is not None:
             return hot
         has_header = table.origin and not table.sparse  # which may as well be a first event
         is_plain = len(parts) == 1 and (
@@ -62,8 +62,13 @@ def _split(cells: pl.Series, table: Table, reading: Reading, *, events: bool) ->
     """Cut text cells into items, where a cell holds a whole basket or `item_sep` says so."""
     if cells.dtype != pl.String or find(cells.name, reading.bins) or table.kind == "fasta":
         return cells
-    if reading.item_sep or (table.kind == "lines" and not events):
+    if reading.item_sep:
         return split(cells, reading.item_sep)
+    if table.kind == "lines" and not events:
+        top = " ".join(cells.head(100))
+        if "," in top and len(top.split()) <= min(len(cells), 100):
+            warn(f"Each line is one item. To split it at commas, give {option('item_sep')}.")
+        return split(cells, None)
     if len(reading.item) != 1 or reading.basket or reading.groups_by_time:
         return cells
     if cells.count() > 1 and not table.sparse and not cells.str.contains(",", literal=True).any():
@@ -95,7 +100,7 @@ def _side_by_side(parts: list[pl.Series]) -> pl.Series:
         lists = (pl.lit(alike.slice(i * height, height).fill_null([])) for i in range(width))
         return pl.select(pl.concat_list(lists)).to_series()
     across = np.arange(height * width, dtype=np.uint32).reshape(width, height).T.ravel()
-    return nest(np.arange(height + 1) * width, concat(parts).gather(across))
+    return nest(np.arange(height + 1) * width, pick(concat(parts), across))
 
 
 def _event_names(parts: list[pl.Series]) -> pl.Series:
@@ -121,7 +126,7 @@ def _hot(cells: pl.Series, missing: tuple[str, ...] = ()) -> pl.Series | None:
     return flags.fill_null(False) if flags.null_count() == cells.null_count() else None
 
 
-def _one_hot(parts: list[pl.Series], reading: Reading) -> pl.Series | None:
+def _one_hot(parts: list[pl.Series], table: Table, reading: Reading) -> pl.Series | None:
     columns = []
     for part in parts:
         if (flags := _hot(part, reading.missing)) is None:
@@ -131,8 +136,9 @@ def _one_hot(parts: list[pl.Series], reading: Reading) -> pl.Series | None:
         return None
     rows = np.concatenate(columns)
     places = np.repeat(np.arange(len(parts)), [len(column) for column in columns])
-    names = pl.Series([part.name for part in parts]).gather(places[np.argsort(rows, kind="stable")])
-    return nest(offsets_of(np.bincount(rows, minlength=len(parts[0]))), names)
+    names = pl.Series([int(part.name) if table.numbered else part.name for part in parts])
+    items = pick(names, places[stable_order(rows.astype(np.int64))])
+    return nest(offsets_of(np.bincount(rows, minlength=len(parts[0]))), items)
 
 
 def _unnamed(table: Table, *, events: bool) -> DriftmineError:

@@ -1,10 +1,12 @@
 """Text that is read a line at a time: plain lines, logs and FASTA."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.read.cells import PADDING
-from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table, kept_lines
+from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table
 from driftmine.read.text import Chunk
 
 # Apache's and nginx's common and combined formats. A line cut short keeps the fields that it has.
@@ -23,11 +25,7 @@ def plain_lines(chunk: Chunk, origin: str) -> Table:
     lines = chunk.lines().str.strip_chars_end(PADDING + "\x1a")
     if b"\x1b" in chunk.data:  # a terminal's colours
         lines = lines.str.replace_all(r"\x1b\[[\d;]*m", "")
-    if (keep := lines != "").all():
-        return Table(lines.to_frame("line"), chunk.numbers, origin, "lines")
-    return Table(
-        lines.filter(keep).to_frame("line"), kept_lines(chunk.numbers, keep), origin, "lines"
-    )
+    return Table(lines.to_frame("line"), chunk.numbers, origin, "lines").filter(lines != "")
 
 
 def matched(chunk: Chunk, origin: str, regex: str | None) -> Table:
@@ -42,8 +40,9 @@ def matched(chunk: Chunk, origin: str, regex: str | None) -> Table:
     frame = groups.select(name for name in groups.columns if not name.isdigit())
     if not regex:  # the format writes "-" for a reply of no bytes
         frame = frame.with_columns(pl.col("bytes").replace("-", "0"))
+    table = replace(table, frame=frame, kind="log" if regex else "access")
     if not frame.to_series().has_nulls():
-        return Table(frame, table.lines, origin, "log")
+        return table
     fits, bad = lines.str.contains(regex or ACCESS), BadRows()
     problem = f"does not match {option('regex')}" if regex else "is not a line of an access log"
     misfits = (~fits).arg_true()
@@ -52,7 +51,7 @@ def matched(chunk: Chunk, origin: str, regex: str | None) -> Table:
         for row in misfits.head(EXAMPLES)
     )
     bad.add(first, len(misfits))
-    return Table(frame.filter(fits), kept_lines(table.lines, fits), origin, "log", bad=bad)
+    return replace(table.filter(fits), bad=bad)
 
 
 class Fasta:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,11 @@ import pyarrow as pa
 
 from driftmine.core.arrays import nest, offsets_of
 from driftmine.core.errors import DriftmineError, quote
-from driftmine.core.labels import from_values
+from driftmine.core.labels import from_values, holds_several
 from driftmine.read.options import Reading
 from driftmine.read.raw import Table, flattened
 
 VALUE = "value"  # the name of a column that has none
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def is_table(source: Any) -> bool:
@@ -45,10 +45,11 @@ def table_of(source: Any, reading: Reading) -> Table:
     except (pl.exceptions.PolarsError, pa.ArrowException) as error:
         reason = quote(str(error).splitlines()[0], 200)
         raise DriftmineError(f"The table cannot be read: {reason}.") from None
-    return Table(flattened(frame), range(len(frame)), header=header)
+    numbered = all(isinstance(name, Integral) for name in header or [""])
+    return Table(flattened(frame), range(len(frame)), header=[*map(str, header)], numbered=numbered)
 
 
-def _frame(source: Any, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
+def _frame(source: Any, reading: Reading) -> tuple[pl.DataFrame, list[Any]]:
     """The columns that the reading needs, and the names of all."""
     pandas = sys.modules.get("pandas")
     if isinstance(source, pl.DataFrame):
@@ -56,6 +57,8 @@ def _frame(source: Any, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
     if isinstance(source, pl.LazyFrame):
         header = source.collect_schema().names()
         return source.select(pl.selectors.by_name(*filter(reading.needs, header))).collect(), header
+    if pandas and isinstance(source, pandas.Series):
+        source = source.to_frame(VALUE if source.name is None else source.name)
     if pandas and isinstance(source, pandas.DataFrame):
         levels = [name for name in source.index.names if name and name not in source.columns]
         index = {
@@ -68,9 +71,8 @@ def _frame(source: Any, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
         return pl.DataFrame(source), []
     elif not isinstance(source, Mapping):
         source = {getattr(source, "name", None) or VALUE: source}
-    header = [str(name) for name in source]
     needed = {str(name): _column(source[name]) for name in source if reading.needs(str(name))}
-    return pl.DataFrame(needed), header
+    return pl.DataFrame(needed), list(source)
 
 
 def _repeated(source: Any) -> Any:
@@ -96,9 +98,10 @@ def _column(values: Any) -> pl.Series:
 
 def column_of(values: Sequence[Any]) -> pl.Series:
     """Python values as a column; as a column of lists if any of them is a list."""
-    if not any(issubclass(kind, _LISTS) for kind in set(map(type, values))):
+    lists = {kind for kind in set(map(type, values)) if holds_several(kind) and kind is not dict}
+    if not lists:
         return from_values(values)
-    rows = [value if isinstance(value, _LISTS) else (value,) for value in values]
+    rows = [value if type(value) in lists else (value,) for value in values]
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     return nest(offsets, from_values(chain.from_iterable(rows)))
 

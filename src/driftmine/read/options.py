@@ -1,12 +1,16 @@
 """The reading options, checked once."""
 
+import codecs
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from functools import cached_property
+from numbers import Real
 from typing import Any, TypedDict, get_args
+
+import numpy as np
 
 from driftmine.core.clock import Clock, Length, TimeUnit
 from driftmine.core.data import Ties
@@ -17,6 +21,7 @@ from driftmine.read.raw import find, fold
 from driftmine.read.where import Condition
 
 Names = str | Sequence[str]
+ACCESS_TIME = ("time",)  # the column of an access log that is its time, unless another is named
 
 
 class ReadOptions(TypedDict, total=False):
@@ -40,6 +45,7 @@ class ReadOptions(TypedDict, total=False):
     missing: Sequence[Any] | None
     skip_bad: bool | None
     format: str | None
+    encoding: str | None
     regex: str | None
     mask: bool | None
 
@@ -66,6 +72,7 @@ class Reading:
     missing: tuple[str, ...] = ()
     skip_bad: bool = False
     format: str | None = None
+    encoding: str | None = None
     regex: str | None = None
     mask: bool = False
 
@@ -75,6 +82,8 @@ class Reading:
         for name in options.keys() - _CHECKS.keys():
             raise DriftmineError(f"There is no option {quote(name)}.{nearest(name, _CHECKS)}")
         given = {name: value for name, value in options.items() if value is not None}
+        if "time" not in given and _choice("format", given.get("format", "csv")) == "access":
+            given["time"] = ACCESS_TIME
         reading = cls(**{name: _CHECKS[name](name, value) for name, value in given.items()})
         if given:
             reading._check_together()
@@ -150,9 +159,14 @@ class Reading:
                     f"{option('bins')} names {quote(column)}, which is none of the columns that "
                     f"hold items or events: {listing(labels)}."
                 )
-        clock = Clock(bool(self.time), self.tz or "UTC")
-        for name in given.keys() & {"bucket", "gap"}:
-            clock.duration(given[name], name, zero=name == "gap")
+        self.check_durations(timed=True)  # an access log may yet bring its own times
+
+    def check_durations(self, *, timed: bool) -> None:
+        """Refuse a bad zone, `bucket` or `gap`, and a unit of time where there are no times."""
+        clock = Clock(timed, self.tz or "UTC")
+        for name in ("bucket", "gap"):
+            if (length := getattr(self, name)) is not None:
+                clock.duration(length, name, zero=name == "gap")
 
 
 def _is_set(value: object) -> bool:
@@ -170,12 +184,16 @@ def _refusal(name: str, wanted: str, value: object) -> DriftmineError:
 
 
 def _several(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+    return [value] if is_one else list(value)
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
     names = _several(value)
-    if not all(isinstance(column, str | int) and str(column).strip() for column in names):
+    if not all(
+        isinstance(column, str | int | np.integer) and str(column).strip() for column in names
+    ):
         raise _refusal(name, "a column's name or a list of names", value)
     return tuple(dict.fromkeys(map(str, names)))
 
@@ -187,15 +205,36 @@ def _text(name: str, value: Any) -> str:
 
 
 def _flag(name: str, value: Any) -> bool:
-    if value not in (True, False):
+    if not isinstance(value, int | np.bool_) or value not in (True, False):
         raise _refusal(name, "True or False", value)
     return bool(value)
 
 
-def _length(_: str, value: Any) -> Any:
-    if isinstance(value, timedelta):
-        return f"{value // timedelta(microseconds=1)}us"
-    return value.item() if hasattr(value, "item") else value
+def _separator(name: str, value: Any) -> str:
+    return "\t" if _text(name, value) == r"\t" else value  # as a tab is typed in a shell
+
+
+def _zone(name: str, value: Any) -> str:
+    return _text(name, str(value) if isinstance(value, tzinfo) else value)
+
+
+def _encoding(name: str, value: Any) -> str:
+    """UTF-16 and UTF-32 are known by their content, and are UTF-8 by the time this applies."""
+    try:
+        b"\n".decode(_text(name, value), "ignore")
+    except (LookupError, ValueError):
+        raise _refusal(name, "an encoding such as 'cp1251' or 'shift_jis'", value) from None
+    encoding = codecs.lookup(value).name
+    return "utf_8" if encoding.startswith("utf") else encoding
+
+
+def _length(name: str, value: Any) -> Any:
+    length = value.astype("m8[us]").item() if isinstance(value, np.timedelta64) else value
+    if isinstance(length, timedelta):
+        return f"{length // timedelta(microseconds=1)}us"
+    if not isinstance(length, str | Real):
+        raise _refusal(name, "a duration such as '5m'", value)
+    return length.item() if isinstance(length, np.generic) else length
 
 
 def _choice(name: str, value: Any) -> str:
@@ -217,8 +256,11 @@ def _bins(name: str, value: Any) -> dict[str, tuple[float, ...]]:
     raise _refusal(name, "columns with their edges, such as {'ms': [100, 1000]}", value)
 
 
-def _markers(_: str, value: Any) -> tuple[str, ...]:
-    return tuple(marker.strip() for marker in as_text(from_values(_several(value))).drop_nulls())
+def _markers(name: str, value: Any) -> tuple[str, ...]:
+    markers = _several(value)
+    if any(isinstance(marker, Iterable) and not isinstance(marker, str) for marker in markers):
+        raise _refusal(name, "a list of markers such as ['NA', '-']", value)
+    return tuple(marker.strip() for marker in as_text(from_values(markers)).drop_nulls())
 
 
 def _regex(name: str, value: Any) -> str:
@@ -230,10 +272,13 @@ def _regex(name: str, value: Any) -> str:
 
 _CHECKS: dict[str, Any] = {
     **dict.fromkeys(("basket", "item", "fields", "by", "event", "time"), _names),
-    **dict.fromkeys(("item_sep", "time_format", "tz", "where"), _text),
+    **dict.fromkeys(("time_format", "where"), _text),
     **dict.fromkeys(("ties", "time_unit", "format"), _choice),
     **dict.fromkeys(("bucket", "gap"), _length),
     **dict.fromkeys(("skip_bad", "mask"), _flag),
+    "item_sep": _separator,
+    "tz": _zone,
+    "encoding": _encoding,
     "bins": _bins,
     "missing": _markers,
     "regex": _regex,

@@ -13,7 +13,7 @@ from driftmine.read.jsonlines import JsonLines
 from driftmine.read.logs import ACCESS_START, Fasta, matched, plain_lines
 from driftmine.read.options import Reading
 from driftmine.read.raw import BadRow, BadRows, Table, fold
-from driftmine.read.text import LONGEST_LINE, Chunk, encoding_of, is_utf8, line_count, long_lines
+from driftmine.read.text import LONGEST_LINE, Chunk, encoding_of, in_utf8, line_count, long_lines
 
 
 class LineParser:
@@ -30,7 +30,7 @@ class LineParser:
         self.line = 1  # the number of the next line
         self.format = "regex" if reading.regex else reading.format
         self._by_name = format
-        self._encoding: str | None = None
+        self._encoding = reading.encoding
         self._delimited = Delimited(reading, name)
         self._json, self._fasta = JsonLines(reading, name), Fasta(name)
         if self.format not in (None, "regex", *formats.TEXT, "json"):
@@ -39,7 +39,7 @@ class LineParser:
     @property
     def is_holding(self) -> bool:
         """Whether some lines wait for the next chunk. Parsing `b""` ends the wait."""
-        return bool(self._delimited.held.data)
+        return self._delimited.held is not None
 
     def parse(self, data: bytes, *, more: bool = False) -> Table:
         """The rows of some whole lines. With `more`, a quoted cell may go on in the next chunk."""
@@ -101,19 +101,15 @@ class LineParser:
         """The first text beyond ASCII settles the encoding. A line that breaks it is bad."""
         if data.isascii():
             return data
-        self._encoding = self._encoding or (
-            "utf_8" if self.format == "jsonl" else encoding_of(data)
+        self._encoding = encoding = self._encoding or (
+            "utf_8" if self.format in ("jsonl", "json") else encoding_of(data)
         )
-        if self._encoding == "utf_8" and is_utf8(data):
-            return data
-        text = data.decode(self._encoding, "surrogateescape")
-        try:
-            return text.encode()
-        except UnicodeEncodeError:
-            lines = text.split("\n")
-        for place, line in enumerate(lines):
-            if re.search("[\udc80-\udcff]", line):
-                problem = f"is not {self._encoding} text like the rest: {quote(line)}."
-                bad.add([BadRow(first + place, problem, self.name)])
-                lines[place] = ""
-        return "\n".join(lines).encode()
+        if (text := in_utf8(data, encoding)) is not None:
+            return text
+        lines = data.split(b"\n")
+        texts = [line if line.isascii() else in_utf8(line, encoding) for line in lines]
+        for place in (place for place, text in enumerate(texts) if text is None):
+            shown = quote(lines[place].decode(encoding, "replace"))
+            problem = f"is not {encoding} text: {shown}. See {option('encoding')}."
+            bad.add([BadRow(first + place, problem, self.name)])
+        return b"\n".join(text or b"" for text in texts)

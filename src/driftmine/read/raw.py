@@ -1,7 +1,7 @@
 """Raw tables: columns under the source's own names, and where each row came from."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,7 @@ from driftmine.core.arrays import Ints, nest, unnest
 from driftmine.core.errors import DriftmineError, listing, nearest, option, quote, warn
 from driftmine.core.labels import concat
 
-Kind = Literal["table", "log", "lines", "fasta"]
+Kind = Literal["table", "log", "access", "lines", "fasta"]
 EXAMPLES = 10  # how many bad rows are described; all are counted
 
 
@@ -70,11 +70,18 @@ class Table:
     header: Sequence[str] = ()  # all of the source's columns, where `frame` lacks some
     sparse: bool = False  # records, in which a column that is absent is just empty
     bad: BadRows = field(default_factory=BadRows)
+    numbered: bool = False  # whether the source names its columns by integers
 
     @property
     def columns(self) -> list[str]:
         """The names that a reading can use."""
         return list(dict.fromkeys([*self.header, *self.frame.columns]))
+
+    def filter(self, keep: pl.Series) -> "Table":
+        """The rows that `keep` marks, each still with its line."""
+        if keep.all():
+            return self
+        return replace(self, frame=self.frame.filter(keep), lines=kept_lines(self.lines, keep))
 
 
 def kept_lines(lines: range | Ints, keep: pl.Series) -> Ints:

@@ -46,6 +46,7 @@ class RowReader:
 
     def __init__(self, reading: Reading, *, events: bool, stream: bool = False) -> None:
         reading.check_for(events=events)
+        reading.check_durations(timed=bool(reading.time))
         self.reading, self.events = reading, events
         self.times = TimeReader(reading, stream)
         self.unseen = dict(reading.required)  # the named columns that no table has had
@@ -60,9 +61,8 @@ class RowReader:
         cells = {name: self._column(table, name) for name in reading.required}
         sieve = _Sieve(table)
         if reading.condition:
-            sieve.keep = reading.condition.passes(
-                lambda name: cleaned(cells[name], reading.missing), len(table.frame)
-            )
+            tested = {n: cleaned(cells[n], reading.missing) for n in reading.condition.names}
+            sieve.keep = reading.condition.passes(tested, len(table.frame), self.times.moments)
         if table.sparse:
             several = reading.event if len(reading.event) > 1 else ()
             for name in (*reading.time, *reading.basket, *reading.by, *several):

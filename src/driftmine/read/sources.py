@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,7 +20,7 @@ from driftmine.read.files import file_tables
 from driftmine.read.lists import baskets_from_lists, without_repeats
 from driftmine.read.locate import paths
 from driftmine.read.memory import VALUE, is_table, table_of
-from driftmine.read.options import Reading
+from driftmine.read.options import ACCESS_TIME, Reading
 from driftmine.read.raw import Table
 from driftmine.read.rows import RowReader, Rows
 from driftmine.read.spool import Spool
@@ -103,10 +104,28 @@ def canonical_rows(raw: Iterable[Table], reader: RowReader) -> Iterator[Rows]:
         reader.check_columns(table)
 
 
+def source_rows(
+    source: Any, reading: Reading, *, events: bool, stream: bool, whole: bool = False
+) -> Iterator[Rows]:
+    """The rows of each of a source's tables."""
+    reading.check_for(events=events)
+    reading, raw = with_own_time(reading, tables(source, reading, events=events, whole=whole))
+    return canonical_rows(raw, RowReader(reading, events=events, stream=stream))
+
+
+def with_own_time(reading: Reading, raw: Iterator[Table]) -> tuple[Reading, Iterator[Table]]:
+    """The reading, with `time` set if the first rows are an access log's; and all the tables."""
+    seen = []
+    for table in () if reading.time else raw:
+        seen.append(table)
+        if len(table.frame):
+            reading = replace(reading, time=ACCESS_TIME if table.kind == "access" else ())
+            break
+    return reading, chain(iter(seen), raw)  # which lets go of them once they are read
+
+
 def _all_rows(source: Any, reading: Reading, *, events: bool, stream: bool) -> Rows:
-    reader = RowReader(reading, events=events, stream=stream)
-    raw = tables(source, reading, events=events, whole=True)
-    rows = Rows.concat(list(canonical_rows(raw, reader)))
+    rows = Rows.concat(list(source_rows(source, reading, events=events, stream=stream, whole=True)))
     rows.bad.report()
     return rows
 
@@ -125,9 +144,9 @@ def _classified(source: Any, reading: Reading, *, events: bool) -> tuple[Any, bo
 
 def _peeked(source: Any) -> tuple[Any, Any]:
     """The first member of an iterable, and the iterable with that member still in it."""
-    if isinstance(source, np.ndarray) or hasattr(source, "tocsr"):
+    if hasattr(source, "tocsr") or (isinstance(source, np.ndarray) and source.ndim):
         return None, source
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
+    if isinstance(source, bytes | np.ndarray) or not isinstance(source, Iterable):
         raise DriftmineError(f"A source is a path, a table or a list, not {quote(source)}.")
     members = iter(source)
     for first in members:
@@ -141,6 +160,8 @@ def _clock(reading: Reading) -> Clock:
 
 def _plain_baskets(source: Any) -> tuple[Ints, Codes, pl.Series]:
     """Python baskets, or a matrix. One that is sparse, or all 0 and 1, is one-hot."""
+    if isinstance(source, list) and source and all(_is_flags(row, source[0]) for row in source):
+        source = np.array(source)
     if hasattr(source, "tocsr"):
         rows, items = source.tocsr().nonzero()
     elif not isinstance(source, np.ndarray) or source.ndim != 2 or source.dtype.kind not in "biuf":
@@ -152,6 +173,12 @@ def _plain_baskets(source: Any) -> tuple[Ints, Codes, pl.Series]:
     codes, labels = encode(pl.Series(items, nan_to_null=True))
     offsets = offsets_of(np.bincount(rows, minlength=source.shape[0]))
     return *without_repeats(offsets, codes, len(labels)), labels
+
+
+def _is_flags(row: Any, first: Any) -> bool:
+    """Whether a basket is really a row of a one-hot table, as wide as the first."""
+    is_row = isinstance(row, list | tuple | np.ndarray) and len(row) == len(first) > 1
+    return is_row and all(isinstance(flag, bool | np.bool_) for flag in row)
 
 
 def _plain_events(source: Any) -> pl.Series:

@@ -1,19 +1,18 @@
-"""Bytes as chunks of whole lines in UTF-8."""
+"""Bytes as chunks of whole lines."""
 
 import io
 import json
 import re
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 LONGEST_LINE = 4 * 2**20  # bytes
 CHUNK_BYTES = 8 * 2**20
 
-_ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # the likeliest first
+_ENCODINGS = ["utf_8", "cp1252"]  # the likeliest first
 
 
 class Chunk(NamedTuple):
@@ -31,6 +30,11 @@ class Chunk(NamedTuple):
     def lines(self) -> pl.Series:
         """The lines, without their ends. The first newline keeps Polars from seeing a gzip."""
         return pl.read_lines(b"\n" + self.data).to_series()[1:]
+
+    def below(self, count: int) -> "Chunk":
+        """Without so many of its first lines."""
+        rest = (*self.data.split(b"\n", count)[count:], b"")[0]
+        return Chunk(rest, self.first + count, self.count - count)
 
 
 def line_count(data: bytes) -> int:
@@ -51,44 +55,41 @@ def long_lines(data: bytes) -> Iterator[tuple[int, int]]:
 
 
 def encoding_of(data: bytes) -> str:
-    """The encoding of text that is not plain ASCII, by the lines from the first that is not."""
+    """The encoding of the first line that is not plain ASCII."""
     from charset_normalizer import from_bytes  # slow to import, and seldom needed
 
     start = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
-    sample = data[start : data.find(b"\n", start + 2**16) + 1 or None]
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf"))
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    return next((name for name in _ENCODINGS if name in possible), "utf_8")
+    line = data[start : data.find(b"\n", start) + 1 or None]
+    matches = from_bytes(line, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
 
 
-def is_utf8(data: bytes) -> bool:
-    """Checked by Arrow, which makes no copy."""
-    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+def in_utf8(data: bytes, encoding: str) -> bytes | None:
+    """`None` if the data is not in that encoding."""
     try:
-        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
+        if encoding != "utf_8":
+            return data.decode(encoding).encode()
+        pl.Series([data]).cast(pl.String)  # checks ten times as fast as decoding
+        return data
+    except (UnicodeError, pl.exceptions.PolarsError):
+        return None
 
 
 def chunks(file: BinaryIO, head: bytes, *, cut_long: bool = True) -> Iterator[bytes]:
-    """The file's bytes, ending at line ends, and in UTF-8 if they were UTF-16 or UTF-32.
+    """The file's bytes, cut at line ends. UTF-16 and UTF-32 become UTF-8, and lone CRs newlines.
 
     A line that is too long ends a chunk. The rest of it is dropped if `cut_long`.
     """
+    stream: IO[Any] = file
     encoding = json.detect_encoding(head)
-    is_wide = not encoding.startswith("utf-8")
-    stream: io.TextIOWrapper | BinaryIO = file
-    if is_wide or re.match(rb"[^\n]*\r[^\n]+\r", head):  # or its lines end in a lone CR
-        stream = io.TextIOWrapper(file, encoding if is_wide else "latin_1")
-
-    def as_bytes(piece: str | bytes) -> bytes:
-        return (
-            piece if isinstance(piece, bytes) else piece.encode("utf_8" if is_wide else "latin_1")
-        )
-
-    while block := as_bytes(stream.read(CHUNK_BYTES)):
-        rest = as_bytes(stream.readline(LONGEST_LINE + 1))
+    if not encoding.startswith("utf-8") or re.match(rb"[^\r\n]*\r+[^\r\n]", head):
+        stream = io.TextIOWrapper(file, encoding, "surrogateescape")
+    while block := _as_bytes(stream.read(CHUNK_BYTES)):
+        rest = _as_bytes(stream.readline(LONGEST_LINE + 1))
         yield block + rest
         while cut_long and rest and not rest.endswith(b"\n"):
-            rest = as_bytes(stream.readline(CHUNK_BYTES))
+            rest = _as_bytes(stream.readline(CHUNK_BYTES))
+
+
+def _as_bytes(piece: str | bytes) -> bytes:
+    return piece if isinstance(piece, bytes) else piece.encode(errors="surrogateescape")

@@ -2,8 +2,9 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from driftmine.core.clock import DAY, SECOND, TICKS, Clock, TimeUnit, unit_by_size
@@ -55,6 +56,21 @@ class TimeReader:
         cells = joined(columns)
         is_quick = cells.dtype.is_temporal() and self._tz == "UTC"
         return self._ticks(cells) if is_quick else by_runs(cells, self._ticks)
+
+    def moments(self, cells: pl.Series) -> pl.Series:
+        """Any column as datetimes in the zone, for `where`. It need not be the `time`."""
+        is_own = (cells.name,) == self.reading.time
+        other = replace(self.reading, time=(cells.name,), time_format=None, time_unit=None)
+        try:
+            ticks = (self if is_own else TimeReader(other, False, self.day_first)).ticks([cells])
+        except UnsettledDates:
+            if is_own:
+                raise
+            raise DriftmineError(
+                f"{option('where')} cannot tell whether the day or the month comes first in "
+                f"{quote(cells.name)}. Name it as {option('time')}, with {option('time_format')}."
+            ) from None
+        return ticks.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(self._tz)
 
     def _ticks(self, cells: pl.Series) -> pl.Series:
         cells = cleaned(cells, self.reading.missing)
@@ -130,6 +146,8 @@ class TimeReader:
         """The first cell's format reads most columns; what is left is read shape by shape."""
         format = format_of(text.drop_nulls()[0])
         both = self._both_ways(text, format) if format else [_unread(text)] * 2
+        if format and re.match(r"%1.%2.%y", format):
+            self._check_year_is_last(text, format, both)
         left = (both[0].is_null() & both[1].is_null() & text.is_not_null()).arg_true()
         if len(left):
             others = pl.DataFrame({"row": left, "text": respelled(text.gather(left))})
@@ -140,6 +158,19 @@ class TimeReader:
                     read = zip(both, self._both_ways(rows["text"], format), strict=True)
                     both = [whole.clone().scatter(rows["row"], part) for whole, part in read]
         return self._settled(text, *both)
+
+    def _check_year_is_last(self, text: pl.Series, format: str, both: list[pl.Series]) -> None:
+        """In `24-01-13` the year may come first. It is in doubt if that brings the times closer."""
+        other = format.replace("%y", "%d").replace("%1", "%y").replace("%2", "%m")
+        ticks = parsed(text, other, self._tz).drop_nulls()
+        readings = [read.drop_nulls() for read in both if read.count() >= max(len(ticks), 1)]
+        spans = [np.ptp(read.to_numpy()) for read in readings]
+        is_complete = 0 < len(ticks) >= max(read.count() for read in both)
+        if is_complete and all(np.ptp(ticks.to_numpy()) < span for span in spans):
+            raise DriftmineError(
+                f"The times, such as {quote(text.drop_nulls()[0])}, may have the year first or "
+                f"last. If first, give {option('time_format', _as_typed(other))}."
+            )
 
     def _both_ways(self, text: pl.Series, format: str) -> list[pl.Series]:
         """The ticks if the day comes first, and if the month does."""
@@ -157,8 +188,7 @@ class TimeReader:
             return by_day
         if by_day.is_null().equals(by_month.is_null()):
             example = text.filter(by_day.ne_missing(by_month))[0]
-            format = format_of(respelled(pl.Series([example]))[0]) or "%1/%2/%Y"
-            format = format.replace("%.f", "").replace("%#z", "%z")
+            format = _as_typed(format_of(respelled(pl.Series([example]))[0]) or "%1/%2/%Y")
             first, second = (
                 format.replace("%1", a).replace("%2", b) for a, b in (("%d", "%m"), ("%m", "%d"))
             )
@@ -174,9 +204,20 @@ def joined(columns: list[pl.Series]) -> pl.Series:
     """The columns of a time as one, joined by spaces."""
     if len(columns) == 1:
         return columns[0]
-    date, *others = (as_text(cleaned(column)) for column in columns)
+    date, *others = (as_text(_time_of_day(cleaned(column))) for column in columns)
     date = date.str.replace(r"[ T]00:00:00(\.0+)?$", "")  # a date that was kept as a datetime
     return pl.select(pl.concat_str(map(pl.lit, [date, *others]), separator=" ")).to_series()
+
+
+def _time_of_day(cells: pl.Series) -> pl.Series:
+    """pandas keeps one as a duration."""
+    if cells.dtype != pl.Duration:
+        return cells
+    return cells.dt.total_nanoseconds().cast(pl.Time, strict=False)
+
+
+def _as_typed(format: str) -> str:
+    return format.replace("%.f", "").replace("%#z", "%z")
 
 
 def _unread(cells: pl.Series) -> pl.Series:

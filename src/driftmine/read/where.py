@@ -1,15 +1,15 @@
 """The `where` option: a SQL condition, in which text cells compare with numbers as numbers."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.core.labels import as_text
-from driftmine.read.cells import numbers
+from driftmine.read.cells import blanked, numbers
 
 _TOKEN = re.compile(
     r"""'(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\*
@@ -22,7 +22,6 @@ _EQUALITY = {"=", "==", "!=", "<>", "IN"}
 _ARITHMETIC = {"+", "-", "*", "/", "%"}
 _NUMERIC_FUNCTIONS = {"ABS", "CEIL", "FLOOR", "ROUND", "SQRT", "LN", "LOG", "EXP", "POW", "MOD"}
 _SIGNS = _ORDER | _EQUALITY
-_CASTS = {"DATE", "TIMESTAMP", "DATETIME"}
 _JOINTS = {"", "AND", "OR", "NOT", "(", ")"}
 
 
@@ -47,9 +46,10 @@ class Condition:
         is_operator = not word.startswith(("'", '"', "`"))
         return word in ("SELECT", "JOIN") or (is_operator and ("/*" in word or "--" in word))
 
-    def passes(self, column: Callable[[str], pl.Series], height: int) -> pl.Series:
-        """Which rows pass, given each name's clean cells."""
-        cells = {name: column(name) for name in self.names}
+    def passes(
+        self, cells: Mapping[str, pl.Series], height: int, moments: Callable[[pl.Series], pl.Series]
+    ) -> pl.Series:
+        """Which rows pass, given each name's clean cells and a way to read them as zoned times."""
         inputs = {"row": pl.repeat(True, height, eager=True)}
 
         def use(values: pl.Series) -> str:
@@ -68,10 +68,15 @@ class Condition:
                     f" {sign} ".join(use(cast(c)) for c in pair) for cast in (numbers, as_text)
                 )
                 tokens[place : place + 3] = f"COALESCE({', '.join(forms)})", "", ""
+            elif dates := _dates_beside(self._tokens, place):
+                times = cells[name] if cells[name].dtype.is_temporal() else moments(cells[name])
+                zone = ZoneInfo(getattr(times.dtype, "time_zone", None) or "UTC")
+                tokens[place] = use(_on_the_clock(cells[name], times, sign))
+                for near, date in dates.items():
+                    local = date.astimezone(zone) if date.tzinfo else date
+                    tokens[near] = f"TIMESTAMP '{local.replace(tzinfo=None)}'"
             else:
                 tokens[place] = use(self._suited(cells[name], name, place + 2))
-                if cells[name].dtype in (pl.Date, pl.Datetime):
-                    _as_timestamps(tokens, place)
         try:
             result = pl.DataFrame(inputs).with_columns(row=self._parsed(tokens))["row"]
         except pl.exceptions.PolarsError as error:
@@ -136,14 +141,34 @@ def truths(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.to_lowercase().replace_strict(words, default=None)
 
 
-def _as_timestamps(tokens: list[str], place: int) -> None:
-    """Make times of the texts that the date at `place` is compared with."""
-    is_range = "BETWEEN" in map(str.upper, tokens[place + 1 : place + 3])
-    for near in range(max(0, place - 2), min(len(tokens), place + (6 if is_range else 3))):
-        if re.match(r"'\d{4}-\d\d", tokens[near]) and tokens[near - 1].upper() not in _CASTS:
-            with suppress(ValueError):
-                moment = datetime.fromisoformat(tokens[near][1:-1])
-                tokens[near] = f"TIMESTAMP '{moment:%Y-%m-%d %H:%M:%S.%f}'"
+def _dates_beside(tokens: list[str], place: int) -> dict[int, datetime]:
+    """The quoted dates that the column at `place` is compared with, by their places."""
+    before, after = (" ".join(side).upper() for side in (tokens[:place], tokens[place + 1 :]))
+    near = []
+    if re.match(r"(NOT )?BETWEEN '[^']*' AND '", after):
+        near = [place + after.startswith("NOT") + ahead for ahead in (2, 4)]
+    elif re.match(r"[<>=!]+ '", after):
+        near = [place + 2]
+    elif re.search(r"(^|AND |OR |NOT |\( )'[^']*' [<>=!]+$", before):
+        near = [place - 2]
+    try:
+        is_dated = all(re.match(r"'\d{4}-\d\d-", tokens[at]) for at in near)
+        return {at: datetime.fromisoformat(tokens[at][1:-1]) for at in near if is_dated}
+    except ValueError:
+        return {}
+
+
+def _on_the_clock(cells: pl.Series, times: pl.Series, sign: str) -> pl.Series:
+    """The cells' times as their zone's clock shows them. Text that is no time equals none."""
+    local = times.dt.replace_time_zone(None) if times.dtype == pl.Datetime else times
+    local = local.cast(pl.Datetime("us"), strict=False)
+    if cells.dtype == pl.String and local.null_count() > cells.null_count():
+        far = cells.str.head(10).str.to_datetime("%F", strict=False)  # such as 9999-12-31
+        local = local.fill_null(far)
+    if sign in _EQUALITY:
+        return blanked(local.fill_null(datetime.min), cells.is_null())
+    _warn_of_unread(cells, local, "a time")
+    return local
 
 
 def _name(token: str) -> str | None:
@@ -162,8 +187,14 @@ def _numbers_or_warn(cells: pl.Series, name: str) -> pl.Series:
                 f"{option('where')} cannot tell whether the comma of {quote(unclear[0])} in "
                 f"{quote(name)} marks decimals or thousands. Save the numbers without grouping."
             )
-        warn(
-            f"{option('where')} compares {quote(name)} with a number, so cells such as "
-            f"{quote(words[0])} do not pass. If it means no value, list it in {option('missing')}."
-        )
+    _warn_of_unread(cells, values, "a number")
     return values
+
+
+def _warn_of_unread(cells: pl.Series, values: pl.Series, kind: str) -> None:
+    if values.null_count() > cells.null_count():
+        example = cells.filter(values.is_null()).drop_nulls()[0]
+        warn(
+            f"{option('where')} compares {quote(cells.name)} with {kind}, so cells such as "
+            f"{quote(example)} do not pass. If it means no value, list it in {option('missing')}."
+        )
