@@ -27,6 +27,14 @@ def refusal(call, *arguments, **options):
     return str(caught.value)
 
 
+def test_an_access_log_brings_its_own_times(tmp_path):
+    line = 'h - - [01/Jan/1970:00:00:0{} +0000] "GET /{} HTTP/1.1" 200 5\n'
+    (tmp_path / "0.log").touch()
+    (tmp_path / "1.log").write_text(line.format(9, "new") + line.format(1, "old"))
+    found = ClusterBaskets(tmp_path, item="path", bucket="1s").itemsets(last="5s", min_count=1)
+    assert found["items"].to_list() == [["/new"]]
+
+
 def test_text_stays_text_and_types_mix_as_on_one_machine(tmp_path):
     files = written(tmp_path, one="id,item\n1,007\n1,NA\n2,7\nNA, 7 \n")
     pl.DataFrame({"id": [2, 1, 3], "item": [8.0, 7.0, 7.5]}).write_parquet(tmp_path / "two.parquet")

@@ -83,6 +83,12 @@ def test_one_hot_items_keep_their_type():
     assert baskets(flags) == [[0, 1], [1]]
 
 
+def test_an_accent_is_one_however_it_is_coded():
+    read = Baskets({"cafe\u0301": [["the\u0301"], ["thé"]]}, item="café")
+    assert read.itemsets(min_count=1).select("items", "count").rows() == [(["thé"], 2)]
+    assert read.count([["the\u0301"]])["count"].to_list() == [2]
+
+
 def test_baskets_of_baskets():
     read = Baskets(LONG, basket="id", item="item")
     assert len(Baskets(read)) == 3

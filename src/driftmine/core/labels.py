@@ -29,8 +29,17 @@ def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
     """The code of each wanted label, converted to the dictionary's type; `MISSING` if unseen."""
     encoder, codes = Encoder(), np.empty(len(wanted), np.int32)
     encoder.write(labels, np.empty(len(labels), np.int32))
-    encoder.write(converted(wanted, labels.dtype), codes, adding=False)
+    encoder.write(wanted := converted(wanted, labels.dtype), codes, adding=False)
+    if labels.dtype == pl.String and (codes == MISSING).any():
+        exact = codes.copy()
+        encoder.write(normalized(wanted), codes, adding=False)
+        np.copyto(codes, exact, where=exact != MISSING)
     return codes
+
+
+def normalized(text: pl.Series) -> pl.Series:
+    """One spelling for what looks alike: accents composed, and no-break spaces as plain ones."""
+    return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
 
 
 def lookup_or_warn(labels: pl.Series, wanted: pl.Series) -> Codes:

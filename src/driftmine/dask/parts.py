@@ -28,7 +28,7 @@ from driftmine.read.assemble import encoded
 from driftmine.read.cells import blanked, run_starts
 from driftmine.read.memory import table_of
 from driftmine.read.sections import Section, sections
-from driftmine.read.sources import canonical_rows
+from driftmine.read.sources import canonical_rows, tables, with_own_time
 
 ROW = "row"  # the column that numbers rows in input order; for events, their positions
 SHARD_VALUES = 2_000_000  # about how many items or events one task holds
@@ -120,6 +120,7 @@ def read_parts(source: Any, reading: Reading, *, events: bool, stream: bool = Fa
         pieces, header, files = source[needed].to_delayed(), list(map(str, source.columns)), []
     else:
         by_file = _sections(source, reading, events)
+        reading, _ = with_own_time(reading, tables(source, reading, events=events))
         pieces, header = [section for own in by_file for section in own], []
         files = [(number, section.path) for number, own in enumerate(by_file) for section in own]
     how = {"reading": reading, "events": events, "stream": stream, "header": header}

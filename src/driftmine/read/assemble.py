@@ -10,7 +10,7 @@ from driftmine.core.clock import SECOND, Clock
 from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.core.jit import kernel
-from driftmine.core.labels import MISSING, encode
+from driftmine.core.labels import MISSING, encode, normalized
 from driftmine.core.work import pool
 from driftmine.read.cells import PADDING, cleaned, ordinary, run_starts
 from driftmine.read.lists import without_repeats
@@ -152,8 +152,8 @@ def tidied(codes: Codes, labels: pl.Series) -> tuple[Codes, pl.Series]:
     if labels.dtype == pl.String and len(labels) < 500 and all(map(_is_tidy, labels.to_list())):
         return codes, labels  # sooner than one call of Polars
     clean = cleaned(labels)
-    if labels.dtype == pl.String:  # a no-break space looks like any other
-        clean = clean.str.replace_all("\xa0", " ", literal=True)
+    if labels.dtype == pl.String:
+        clean = normalized(clean)
     if clean.equals(labels):
         return codes, labels
     recoded, labels = encode(clean)
@@ -161,7 +161,7 @@ def tidied(codes: Codes, labels: pl.Series) -> tuple[Codes, pl.Series]:
 
 
 def _is_tidy(label: str) -> bool:
-    return label == label.strip(PADDING) != "" and "\xa0" not in label
+    return label == label.strip(PADDING) != "" and label.isascii()
 
 
 def encoded(column: pl.Series) -> tuple[Ints | None, Codes, pl.Series]:
@@ -188,12 +188,11 @@ def _times(frame: pl.DataFrame) -> Ints:
 
 
 def _in_order(times: Ints) -> Ints:
-    """A stable `argsort`. Times are mostly whole seconds, and counted so they sort far sooner."""
-    since = times - times.min()
-    seconds, rest = np.divmod(since, SECOND)
-    return (
-        np.argsort(times, kind="stable") if rest.any() or since.min() < 0 else stable_order(seconds)
-    )
+    """A stable `argsort`. Times are mostly whole seconds, which `stable_order` has room for."""
+    seconds, fractions = np.divmod(times, SECOND)
+    if fractions.any():
+        return np.argsort(times, kind="stable")
+    return stable_order(seconds - seconds.min())
 
 
 def _ascends(values: Ints) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -92,8 +93,9 @@ def kept_lines(lines: range | Ints, keep: pl.Series) -> Ints:
 
 @lru_cache(4096)
 def fold(name: str) -> str:
-    """A column's name without what does not tell names apart: letter case and padding."""
-    return " ".join(name.replace("\ufeff", "").replace("\0", "").split()).casefold()
+    """A name without what does not tell names apart: case, padding and how accents are coded."""
+    words = name.replace("\ufeff", "").replace("\0", "").split()
+    return normalize("NFC", " ".join(words).casefold())
 
 
 def find(name: str, columns: Collection[str]) -> str | None:

@@ -162,11 +162,9 @@ class TimeReader:
     def _check_year_is_last(self, text: pl.Series, format: str, both: list[pl.Series]) -> None:
         """In `24-01-13` the year may come first. It is in doubt if that brings the times closer."""
         other = format.replace("%y", "%d").replace("%1", "%y").replace("%2", "%m")
-        ticks = parsed(text, other, self._tz).drop_nulls()
-        readings = [read.drop_nulls() for read in both if read.count() >= max(len(ticks), 1)]
-        spans = [np.ptp(read.to_numpy()) for read in readings]
-        is_complete = 0 < len(ticks) >= max(read.count() for read in both)
-        if is_complete and all(np.ptp(ticks.to_numpy()) < span for span in spans):
+        first, *last = (r.drop_nulls().to_numpy() for r in (parsed(text, other, self._tz), *both))
+        rivals = (ticks for ticks in last if len(ticks) >= len(first))
+        if len(first) and all(len(t) == len(first) and np.ptp(t) > np.ptp(first) for t in rivals):
             raise DriftmineError(
                 f"The times, such as {quote(text.drop_nulls()[0])}, may have the year first or "
                 f"last. If first, give {option('time_format', _as_typed(other))}."
