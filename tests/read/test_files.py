@@ -1,7 +1,9 @@
 import bz2
+import csv
 import gzip
 import io
 import zipfile
+from random import Random
 
 import polars as pl
 import pyarrow as pa
@@ -258,3 +260,22 @@ def test_missing_file_and_unnamed_columns(file):
 def test_a_file_with_no_rows(file, content, name):
     assert len(basket_data(file(content, name), **LONG, time="when")) == 0
     assert len(event_data(file(content, name), event="item", by="id", time="when")) == 0
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_table_that_csv_writes_is_read_back(monkeypatch, seed):
+    random = Random(seed)
+    monkeypatch.setattr(text, "CHUNK_BYTES", random.choice([40, 10**6]))
+    words = ["a", "b c", "é", "x,y", "p;q", '12" pie', '"q"', "l1\nl2", "\nz", "", "item", "t\tu"]
+    names = random.sample(["id", "item", "z, w"], 3)
+    rows = [{name: random.choice(words) for name in names} | {"id": n} for n in range(12)]
+    saved = io.StringIO()
+    writer = csv.DictWriter(
+        saved, names, delimiter=random.choice(",;\t|"), quoting=random.choice([0, 1])
+    )
+    writer.writeheader()
+    for row in rows:
+        writer.writerows([row, {}] if random.random() < 0.2 else [row])
+    content = saved.getvalue().encode(random.choice(["utf-8", "utf-16", "cp1252"]))
+    expected = [[row["item"].strip()] if row["item"] else [] for row in rows]
+    assert baskets(io.BytesIO(content), **LONG) == expected

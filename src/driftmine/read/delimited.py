@@ -132,9 +132,8 @@ class Delimited:
         if not (first.has_nulls() or (first < "!").any() or (first == first.name).any()):
             return table
         lines = chunk.lines().gather(np.asarray(table.lines) - chunk.first)
-        is_filled = lines.str.strip_chars(f'{_BLANK}{self._separator}"') != ""
-        is_filled |= first.str.contains("\n\\s*\\S").fill_null(False)  # below an opening quote
-        return table.filter(is_filled & (lines.str.strip_chars(PADDING) != self._heading))
+        is_empty = lines.str.contains(f'^(?:[{_BLANK}{self._separator}]|" *")*$')
+        return table.filter(~is_empty & (lines.str.strip_chars(PADDING) != self._heading))
 
 
 def _records(lines: Sequence[str], separator: str) -> Iterator[_Record]:
