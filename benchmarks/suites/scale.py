@@ -164,13 +164,11 @@ def _fpgrowth(spark, folder):
 def _beyond_memory(scratch):
     """Copies of the same baskets under new keys, so that the right counts are known."""
     copies, block = 30, generate.quest_baskets(1_000_000)
-    (folder := scratch / "large").mkdir()
-    size = 0
-    for copy in range(copies):
-        table = _long(block, copy * len(block))
-        table.write_parquet(folder / f"{copy}.parquet")
-        size += table.estimated_size("mb")
-    del table
+    if not (folder := scratch / "large").exists():
+        folder.mkdir()
+        for copy in range(copies):
+            _long(block, copy * len(block)).write_parquet(folder / f"{copy}.parquet")
+    size = copies * _long(block, 0).estimated_size("mb")
     expected = dm.Baskets(block, **LISTS).itemsets(min_support=SUPPORT)
     with local_cluster(2, f"{WORKER_MB}MiB") as cluster, Client(cluster) as client:
         workers = client.run(os.getpid)

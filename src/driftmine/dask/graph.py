@@ -24,7 +24,7 @@ from driftmine.read.raw import stacked
 Tasks = Sequence[Delayed]
 
 TARGET = "target"  # the column that says where `shuffled` sends a row
-_FAN = 32  # the most pieces that one task of a shuffle makes, or joins
+_FAN = 32  # the most pieces that one task of a shuffle makes
 
 sizeof.register(pl.DataFrame, pl.DataFrame.estimated_size)  # so that workers know when to spill
 
@@ -85,9 +85,8 @@ def shuffled(frames: Tasks, targets: int) -> list[Delayed]:
         if stride == 1:
             shards.append(delayed(stacked)(list(own)))
         else:
-            joined = [
-                delayed(stacked)(list(own[at : at + _FAN])) for at in range(0, len(own), _FAN)
-            ]
+            runs = range(0, len(own), groups)  # so many pieces are as large as one frame
+            joined = [delayed(stacked)(list(own[at : at + groups])) for at in runs]
             shards += shuffled(joined, min(stride, targets - group * stride))
     return shards
 
