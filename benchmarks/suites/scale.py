@@ -5,7 +5,10 @@ first answered the same query on small files, so start-up and compiling are excl
 """
 
 import os
+import time
+from functools import partial
 
+import numpy as np
 import polars as pl
 from distributed import Client
 
@@ -45,9 +48,12 @@ def _long(table, start):
     return keyed.explode("items", empty_as_null=True)
 
 
-def _sent(client):
-    """The bytes that workers have sent so far, to each other and to the client."""
-    return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+def _used(client):
+    """The CPU seconds that the workers have used so far, and the bytes that they have sent."""
+    each = client.run(
+        lambda dask_worker: (time.process_time(), dask_worker.transfer_outgoing_bytes_total)
+    )
+    return np.sum(list(each.values()), axis=0)
 
 
 def _workers(scratch):
@@ -61,15 +67,15 @@ def _workers(scratch):
         "history, lists": (dm.dask.history, lists, LISTS, {"frame": "log:100000"}),
         "episodes": (dm.dask.episodes, log, EVENTS, span),
     }
-    seconds, sent, answers = {}, {}, {}
+    seconds, used, answers = {}, {}, {}
     for workers in (1, 2):
         with local_cluster(workers) as cluster, Client(cluster) as client:
             for name, (call, source, reading, rest) in cases.items():
-                before = _sent(client)
-                answers[name] = call(source, **reading, **rest)
-                sent[name] = _sent(client) - before
-                timed = best_of(lambda: call(source, **reading, **rest), 2, 5)  # noqa: B023
-                seconds[name, workers] = timed[0]
+                job = partial(call, source, **reading, **rest)
+                job()
+                before = _used(client)
+                seconds[name, workers], answers[name] = best_of(job, 1)
+                used[name] = _used(client) - before
 
     def row(name):
         call, source, reading, rest = cases[name]
@@ -80,10 +86,10 @@ def _workers(scratch):
             assert answers[name].equals(expected)
         size = events if name == "episodes" else files * FILE_BASKETS
         one, two = seconds[name, 1], seconds[name, 2]
-        return [name, size, alone, one, two, one / two, sent[name] / size]
+        return [name, size, alone, one, two, one / two, *(used[name] * [1e6, 1] / size)]
 
     header = ["job", "baskets or events", "no cluster s", "1 worker s", "2 workers s", "x"]
-    show("One-thread workers", [*header, "bytes sent for each"], map(row, cases))
+    show("One-thread workers", [*header, "CPU s a million", "bytes sent each"], map(row, cases))
 
 
 def _alone(call, source, reading, rest):

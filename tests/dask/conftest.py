@@ -3,7 +3,7 @@
 import dask
 import pytest
 
-from driftmine.dask import graph, parts, proposals
+from driftmine.dask import graph, proposals
 
 
 @pytest.fixture(autouse=True)
@@ -15,8 +15,9 @@ def synchronous():
 @pytest.fixture
 def small_shards(monkeypatch):
     """Several shards of tiny data, reached in stages."""
-    monkeypatch.setattr(parts, "SHARD_VALUES", 25)
     monkeypatch.setattr(graph, "_FAN", 3)
+    with dask.config.set({"driftmine.shard-size": 25}):
+        yield
 
 
 @pytest.fixture(params=["proposals", "levels"])

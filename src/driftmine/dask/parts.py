@@ -12,6 +12,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask
 import numpy as np
 import polars as pl
 from dask.base import is_dask_collection
@@ -22,6 +23,7 @@ from driftmine.core.clock import Clock, TimeUnit
 from driftmine.core.data import Ties
 from driftmine.core.errors import DriftmineError, held_warnings, quote, warn
 from driftmine.core.labels import MISSING, concat, encode, union
+from driftmine.core.query import whole_number
 from driftmine.dask.graph import computed, each, folded, kept
 from driftmine.read import KEY, LABEL, TIME, BadRows, Reading, RowReader, Rows, Table, paths
 from driftmine.read.assemble import encoded
@@ -31,7 +33,6 @@ from driftmine.read.sections import Section, sections
 from driftmine.read.sources import canonical_rows, tables, with_own_time
 
 ROW = "row"  # the column that numbers rows in input order; for events, their positions
-SHARD_VALUES = 2_000_000  # about how many items or events one task holds
 _FEWEST_SHARDS = 4
 
 
@@ -97,7 +98,7 @@ class Parts:
     @property
     def shards(self) -> int:
         """Over how many shards to deal these rows."""
-        needed = -(-sum(facts.values for facts in self.facts) // SHARD_VALUES)
+        needed = -(-sum(facts.values for facts in self.facts) // _shard_size())
         return max(needed, min(len(self.tasks), _FEWEST_SHARDS))
 
     def take(self, places: Sequence[int]) -> "Parts":
@@ -137,6 +138,11 @@ def read_parts(source: Any, reading: Reading, *, events: bool, stream: bool = Fa
     return Parts(tasks, facts, reading, labels.sort(), last.clock, last.ties, files)
 
 
+def _shard_size() -> int:
+    """About how many items or events one task holds."""
+    return whole_number(dask.config.get("driftmine.shard-size", 2_000_000), "shard_size")
+
+
 def _sections(source: Any, reading: Reading, events: bool) -> list[list[Section]]:
     if (files := paths(source, reading, events=events)) is None:
         raise DriftmineError(
@@ -146,7 +152,7 @@ def _sections(source: Any, reading: Reading, events: bool) -> list[list[Section]
         if not path.is_file():
             raise DriftmineError(f"Workers cannot read {quote(path)}: it is not a regular file.")
     wholes = [Section(path.absolute(), quote(path, 200)) for path in files]
-    return computed(each(sections, wholes, reading=reading, values=SHARD_VALUES), "Reading")
+    return computed(each(sections, wholes, reading=reading, values=_shard_size()), "Reading")
 
 
 def _read(
