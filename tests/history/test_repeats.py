@@ -100,11 +100,8 @@ def test_a_line_that_was_half_written_is_replaced(tmp_path, cut):
 
 
 @pytest.mark.usefixtures("_any_size")
-@pytest.mark.parametrize(
-    ("reading", "rolled"),
-    [(LONG, False), (LONG, True), (FIELDS, False), (FIELDS, True), (UNTIMED[0], False)],
-    ids=str,
-)
+@pytest.mark.parametrize("rolled", [False, True])
+@pytest.mark.parametrize("reading", [LONG, FIELDS, UNTIMED[0]], ids=str)
 def test_overlapping_exports_add_only_what_is_new(write, reading, rolled):
     history = history_for(reading, rolled)
     for first, last in [(0, 300), (90, 450), (420, 600)]:
@@ -198,6 +195,16 @@ def test_late_baskets_that_cannot_be_told_from_repeats_are_refused(write):
     with pytest.warns(dm.DriftmineWarning, match="left out"):
         assert history.update(write(log()), skip_bad=True).added == 50
     assert_holds(history, log(), LONG)
+
+
+@pytest.mark.parametrize("rolled", [False, True])
+def test_an_export_may_start_in_the_middle_of_visits(write, rolled):
+    row, reading = pl.int_range(600), {"item": "item", "by": "order", "gap": 5, "time": "time"}
+    rows = log().with_columns(order=row // 12 * 2 + row % 2, time=1_700_000_000 + row)
+    history = history_for(reading, rolled)
+    for first, last in [(0, 300), (101, 600)]:
+        history.update(write(rows[first:last]), **reading)
+    assert_holds(history, rows, reading)
 
 
 def test_one_shared_day_shows_an_overlap(write):

@@ -18,9 +18,10 @@ from driftmine.dask.graph import computed, each, folded
 from driftmine.dask.parts import Parts, read_parts
 from driftmine.dask.shards import Shard, Shards, assembled, baskets_in
 from driftmine.history.intake import Intake, Update
-from driftmine.history.ledger import RECEIPT, Page, Receipts, Survey, with_receipts
+from driftmine.history.ledger import RECEIPT, Page, Receipts, with_receipts
 from driftmine.history.settings import Settings
 from driftmine.history.state import State
+from driftmine.history.survey import Survey
 from driftmine.history.upkeep import added
 from driftmine.models.history import BasketHistory, report_intake
 from driftmine.models.streams import reading_of, to_remember, zoned

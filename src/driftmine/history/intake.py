@@ -16,9 +16,7 @@ from driftmine.core.errors import DriftmineError
 from driftmine.frames import check_clock
 from driftmine.history.block import data_size, joined, taken
 from driftmine.history.ledger import (
-    Origin,
     Receipts,
-    Survey,
     all_receipts,
     arrivals,
     fingerprints,
@@ -27,7 +25,10 @@ from driftmine.history.ledger import (
 from driftmine.history.outline import any_agree
 from driftmine.history.repeats import Overlap, twins, without
 from driftmine.history.state import State
+from driftmine.history.survey import Origin, Survey
 from driftmine.history.upkeep import added, with_windows
+from driftmine.read import Reading
+from driftmine.read.assemble import apart
 
 Batches = Callable[[], Iterable[BasketData]]  # reads a source from its start
 
@@ -47,12 +48,15 @@ class Update(NamedTuple):
 class Intake:
     """Builds the next state. The one that it started from is never touched."""
 
-    def __init__(self, state: State, *, buckets: bool = False) -> None:
+    def __init__(
+        self, state: State, *, buckets: bool = False, gap: str | float | None = None
+    ) -> None:
         self.state = state
         self.clashes = 0  # skipped for their key and time, though they have items of their own
         self.lost = 0  # new baskets in rolled-up time, which could not be told from repeats
         self.lost_before = -LAST_TICK
         self._buckets = buckets  # whether all that happens in one period is a single basket
+        self._gap = gap  # what parts two visits
         self._tally: Counter[str] = Counter()
 
     @property
@@ -146,10 +150,19 @@ class Intake:
                 fresh[fresh] = ~overlap.repeats(taken(batch, fresh))
             if batch.keys is not None:
                 fresh[fresh] = ~self._twins(before, taken(batch, fresh), complete=True)
+                fresh &= (rows >= survey.repeated_rows) & ~self._visits_cut(batch, survey)
             overlap.note_added(batch.times[fresh])
             self._add(batch, fresh)
         self.lost += int(overlap.lost.sum())
         self.lost_before = int(shared.ends.max(initial=self.lost_before, where=overlap.lost > 0))
+
+    def _visits_cut(self, batch: BasketData, survey: Survey) -> Flags:
+        """An export that starts inside another starts with the ends of visits that came whole."""
+        if self._gap is None or not survey.starts_inside:
+            return np.zeros(len(batch), np.bool_)
+        oldest = survey.receipt["outline"]["oldest"]
+        early = ~apart(oldest, batch.times, batch.clock, Reading(gap=self._gap))
+        return early & (batch.times < int(survey.shared().ends.max(initial=-LAST_TICK)))
 
     def _twins(self, before: State, data: BasketData, *, complete: bool) -> Flags:
         """Which baskets are held already. With `complete`, they get the items that they lacked."""

@@ -10,9 +10,10 @@ from driftmine.core.data import BasketData, extent, places
 from driftmine.frames import Spans
 from driftmine.history.block import Block, joined, taken
 from driftmine.history.hashing import mixed
-from driftmine.history.ledger import SURE, Shared, fingerprints, identities
+from driftmine.history.ledger import fingerprints, identities
 from driftmine.history.pieces import concatenated
 from driftmine.history.state import State
+from driftmine.history.survey import SURE, Shared
 
 
 class Twins(NamedTuple):

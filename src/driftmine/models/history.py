@@ -13,9 +13,9 @@ from driftmine.core.clock import Clock
 from driftmine.core.errors import DriftmineError, held_warnings, option, quote, warn
 from driftmine.history import storage
 from driftmine.history.intake import Intake, Update
-from driftmine.history.ledger import Origin
 from driftmine.history.settings import Settings
 from driftmine.history.state import State
+from driftmine.history.survey import Origin
 from driftmine.history.timeline import HistoryTimeline
 from driftmine.models.baskets import Baskets, stamps
 from driftmine.models.queries import BasketQueries
@@ -156,7 +156,7 @@ class BasketHistory(BasketQueries, Durable):
 
 
 def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
-    intake = Intake(state, buckets=reading.bucket is not None)
+    intake = Intake(state, buckets=reading.bucket is not None, gap=reading.gap)
     read = partial(batches_of, reading=reading, tz=state.settings.tz)
     files = paths(source, reading)
     if files is None or not all(path.is_file() for path in files):  # a pipe cannot be read twice
@@ -176,7 +176,7 @@ def _intake_of_baskets(state: State, baskets: Baskets, options: Mapping[str, Any
     if len(files) > 1 and all(path.is_file() for path in files):
         with suppress(DriftmineError), held_warnings():  # one alone may have ambiguous dates
             return _intake_of_source(state, files, zoned(reading, data.clock.tz))
-    intake = Intake(state, buckets=reading.bucket is not None)
+    intake = Intake(state, buckets=reading.bucket is not None, gap=reading.gap)
     if baskets._files:
         lasting = len(files) == 1 and files[0].is_file()
         intake.take_file(lambda: [data], Origin(files[0], reading.where) if lasting else None)
