@@ -26,16 +26,20 @@ def run(bench: Bench) -> None:
     title = f"{BASKETS:,} baskets in updates of {BATCH:,}, log:{BATCH}, queried at 0.2%"
     show(title, header, (in_new_process(_beside_pyfim, name) for name in STREAMS))
     header = ["budget", "upkeep s", "MB", "windows", "baskets held", "query ms"]
-    show("The default frame, over 400 days", header, map(_within_budget, ["8MB", "32MB"]))
+    budgets = ["8MB", "32MB"] if bench.full else ["8MB"]
+    show("The default frame, over 400 days", header, map(_within_budget, budgets))
     header = ["held MB", "commit of 100 baskets, ms"]
-    show("A store", header, (_commits(bench, count) for count in (20_000, 2_000_000)))
-    header = ["input", "frame", "s", "MB", "peak MB"]
-    frames = [{}, {"budget": "2MB"}, {"frame": "log:1000"}, {"frame": "100:4,10000:4,1000000"}]
-    cases = ((name, settings, bench) for name in HOSTILE for settings in frames)
-    show("Hostile input", header, (in_new_process(_hostile, *case) for case in cases))
+    show("A store", header, (_commits(bench, count) for count in (20_000, 1_200_000)))
+    header = ["input", "frame", "upkeep s", "MB", "four queries s", "peak MB so far"]
+    rows = (row for name in HOSTILE for row in in_new_process(_hostile, name, bench))
+    show("Hostile input: first look, rules, compare and trend", header, rows)
     if bench.full:
         header = ["upkeep s", "MB", "peak MB", "query ms"]
-        show("100 million baskets, 400,000 at a time", header, [in_new_process(_endless, 100_000_000)])
+        show(
+            "100 million baskets, 400,000 at a time",
+            header,
+            [in_new_process(_endless, 100_000_000)],
+        )
 
 
 def _stream(count: int, lifetime: int | None = None) -> Iterator[pl.DataFrame]:
@@ -141,12 +145,19 @@ HOSTILE = {
 }
 
 
-def _hostile(name: str, settings: dict[str, str], bench: Bench) -> list[object]:
+def _hostile(name: str, bench: Bench) -> list[list[object]]:
     warnings.simplefilter("ignore", dm.DriftmineWarning)
-    history = dm.BasketHistory(**settings)
-    seconds = _feed(history, HOSTILE[name](bench), BATCH)
-    frame = next(iter(settings.values()), "default")
-    return [name, frame, seconds, history.info().bytes / 1e6, memory_mb("VmHWM")]
+    frames = [{"budget": "2MB"}, {"frame": "log:1000"}, {}, {"frame": "100:4,10000:4,1000000"}]
+    table, rows = HOSTILE[name](bench), []
+    for settings in frames if bench.full else frames[:2]:
+        history = dm.BasketHistory(**settings)
+        upkeep, started = _feed(history, table, BATCH), time.perf_counter()
+        history.trend(history.itemsets())
+        history.rules()
+        history.compare(last=len(table) // 4, snap=True)
+        queries, frame = time.perf_counter() - started, next(iter(settings.values()), "default")
+        rows.append([name, frame, upkeep, history.info().bytes / 1e6, queries, memory_mb("VmHWM")])
+    return rows
 
 
 def _endless(count: int) -> list[object]:

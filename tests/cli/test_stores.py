@@ -1,8 +1,11 @@
+import signal
+import tempfile
 from pathlib import Path
 
 import pytest
 
 import driftmine as dm
+from driftmine.read import batches
 
 
 @pytest.fixture
@@ -20,6 +23,19 @@ def test_a_store_remembers_its_columns_and_adds_only_what_is_new(driftmine, stor
     with Path("till.csv").open("a") as file:
         file.write("5,2025-01-04,tea\n")
     assert "Added 1 basket. The store holds 5" in driftmine(f"ingest {store} till.csv").err
+
+
+def test_sigterm_leaves_no_temporary_file_and_no_new_store(driftmine, till, monkeypatch, tmp_path):
+    def terminate(*_):
+        assert list(tmp_path.glob("driftmine-*"))
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(batches, "BATCH_ITEMS", 2)
+    monkeypatch.setattr(batches, "progress", terminate)
+    with pytest.raises(SystemExit, match="143"):
+        driftmine(f"ingest shop.db {till}")
+    assert [path.name for path in tmp_path.iterdir()] == ["till.csv"]
 
 
 def test_info(driftmine, store):

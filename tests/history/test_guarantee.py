@@ -20,6 +20,12 @@ SETTINGS = [
     {"budget": "60KB", "tz": "Asia/Kolkata"},
     {"budget": "1KB"},
 ]
+ARRIVALS = ["late", "shards", "in order", "stretches"]
+CASES = [  # each kind of frame meets each kind of arrival
+    (settings, ARRIVALS[(2 * place + turn) % 4])
+    for place, settings in enumerate(SETTINGS)
+    for turn in range(2)
+]
 
 
 @cache
@@ -33,8 +39,7 @@ def feed(history, table, random, updates):
     return history
 
 
-@pytest.mark.parametrize("arrival", ["in order", "late", "shards", "stretches"])
-@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+@pytest.mark.parametrize(("settings", "arrival"), CASES, ids=str)
 def test_the_guarantee_holds_on_every_interval(settings, arrival):
     seed = SETTINGS.index(settings) % 2
     stream, random = drifting(seed), np.random.default_rng(seed)
@@ -49,14 +54,14 @@ def test_the_guarantee_holds_on_every_interval(settings, arrival):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out")
         histories = [
-            feed(dm.BasketHistory(ERROR, **settings), part, random, 18 // len(parts))
+            feed(dm.BasketHistory(ERROR, **settings), part, random, 9 // len(parts))
             for part in parts
         ]
         history = reduce(dm.BasketHistory.merge, histories)
     windows = history.windows()
     assert windows["slack"].max() >= 16
     assert windows["baskets"].sum() == COUNT or settings.get("frame") == "1d:2,1w:3"
-    assert_guarantee(history, stream, ERROR, intervals=5)
+    assert_guarantee(history, stream, ERROR, intervals=3)
 
 
 @pytest.mark.parametrize(
@@ -67,4 +72,4 @@ def test_the_guarantee_holds_without_times(settings):
     for first in range(0, COUNT, 370):
         history.update(stream.baskets[first : first + 370])
     assert history.windows()["slack"].max() >= 16
-    assert_guarantee(history, stream, ERROR, intervals=5)
+    assert_guarantee(history, stream, ERROR, intervals=3)

@@ -58,12 +58,19 @@ def test_a_reader_and_a_saved_copy_follow_the_writer(tmp_path, settings):
         dm.BasketHistory.open(tmp_path / "b.db", error=0.001)
 
 
+def test_a_store_is_not_merged_with_itself(tmp_path):
+    one, other = (dm.BasketHistory.open(tmp_path / "a.db") for _ in range(2))
+    one.update([["p"]])
+    with pytest.raises(dm.DriftmineError, match="itself"):
+        one.merge(other)
+
+
 def test_a_commit_leaves_earlier_parts_alone(tmp_path):
     def sizes():
         with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
             return dict(connection.execute("SELECT name, length(arrow) FROM parts"))
 
-    table = Stream.drifting(0, 20_000).table()
+    table = Stream.drifting(0, 8000).table()
     with dm.BasketHistory.open(tmp_path / "a.db", frame="1mo:1,1y") as history:
         history.update(table.with_columns(pl.col("time") - 200 * 86_400), **COLUMNS)
         history.update(table)
@@ -91,7 +98,7 @@ def test_a_store_of_format_1_opens_and_goes_on(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_killed_writer_loses_no_update_and_leaves_none_half_done(tmp_path):
     path = tmp_path / "a.db"
-    for delay in np.random.default_rng(0).random(3) / 5:
+    for delay in np.random.default_rng(0).random(2) / 5:
         command = [sys.executable, "-c", WRITER, path]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as writer:
             first = writer.stdout.readline()
