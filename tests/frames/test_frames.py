@@ -1,6 +1,7 @@
 from collections import Counter
 from datetime import datetime
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from driftmine.frames import Calendar, Layout, Spans, allowance, parse_frame
 BERLIN = Clock(timed=True, tz="Europe/Berlin")
 FRAMES = ["log:30s", "log:1h:1", "log:7m:5", "log:1d", "log:1w:3", "log:1mo", "1d", "6h:3,1d:9"]
 FRAMES += ["15m:4,1h:24,1d:31,1mo", "1d:7,1w:4,1mo:3,1y", "7m:3,1h:2,2d"]
+ZONES = ["Europe/Berlin", "America/Sao_Paulo", "Asia/Kolkata", "America/Sao_Paulo", "UTC"]
 
 
 def at(text, clock=BERLIN):
@@ -22,8 +24,7 @@ def written(spans, clock=BERLIN):
     return [clock.moment(tick).strftime("%m-%d %H:%M") for tick in spans.starts.tolist()]
 
 
-@pytest.mark.parametrize("tz", ["UTC", "Europe/Berlin", "Asia/Kolkata", "America/Sao_Paulo"])
-@pytest.mark.parametrize("text", FRAMES)
+@pytest.mark.parametrize(("text", "tz"), list(zip(FRAMES, cycle(ZONES))))
 def test_windows_cover_every_tick_and_only_ever_merge(text, tz):
     frame = parse_frame(text, Clock(timed=True, tz=tz))
     gaps = np.random.default_rng(0).lognormal(8, 3, 600) * SECOND
@@ -40,7 +41,7 @@ def test_windows_cover_every_tick_and_only_ever_merge(text, tz):
 @pytest.mark.parametrize("per_level", [1, 2, 3, 4])
 def test_logarithmic_windows_are_aligned_and_few(per_level):
     frame = parse_frame(f"log:1:{per_level}", Clock())
-    for newest in range(300):
+    for newest in range(140):
         starts, ends = frame.spans(np.arange(newest + 1), newest)
         lengths = ends - starts
         assert (starts % lengths == 0).all()

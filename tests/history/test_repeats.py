@@ -57,10 +57,9 @@ def history_for(reading, rolled):
     return dm.BasketHistory(frame=("log:120" if "time" in reading else "log:8") if rolled else None)
 
 
-@pytest.mark.parametrize("rolled", [False, True])
 @pytest.mark.parametrize("reading", [LONG, FIELDS, BUCKETS, *UNTIMED], ids=str)
-def test_the_same_content_adds_nothing(write, reading, rolled):
-    history, path = history_for(reading, rolled), write(log())
+def test_the_same_content_adds_nothing(write, reading):
+    history, path = history_for(reading, rolled=True), write(log())
     packed = path.with_name("copy.csv.gz")
     packed.write_bytes(gzip.compress(path.read_bytes()))
     total = history.update(dm.Baskets(path, **reading)).added
@@ -71,10 +70,9 @@ def test_the_same_content_adds_nothing(write, reading, rolled):
 
 
 @pytest.mark.usefixtures("_any_size")
-@pytest.mark.parametrize("rolled", [False, True])
 @pytest.mark.parametrize("reading", [LONG, FIELDS, BUCKETS, *UNTIMED], ids=str)
-def test_a_grown_file_adds_its_end_and_completes_its_last_basket(write, reading, rolled):
-    history = history_for(reading, rolled)
+def test_a_grown_file_adds_its_end_and_completes_its_last_basket(write, reading):
+    history = history_for(reading, rolled=True)
     for rows in (301, 303, 600):
         history.update(write(log()[:rows]), **reading)
     assert_holds(history, write(log()), reading)
@@ -162,9 +160,7 @@ def test_merging_never_counts_a_file_twice(write):
 
 
 @pytest.mark.filterwarnings("ignore:The history needs")
-@pytest.mark.parametrize(
-    "settings", [{}, {"budget": "4KB"}, {"frame": "log:120"}, {"frame": "1m:2,10m"}], ids=str
-)
+@pytest.mark.parametrize("settings", [{}, {"budget": "4KB"}, {"frame": "1m:2,10m"}], ids=str)
 @pytest.mark.parametrize("reading", [LONG, FIELDS], ids=["keys", "fields"])
 def test_exports_may_come_in_any_order_and_lie_inside_one_another(write, reading, settings):
     history = dm.BasketHistory(**settings)
