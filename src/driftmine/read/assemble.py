@@ -1,6 +1,7 @@
 """Canonical rows as baskets or events."""
 
 from typing import NamedTuple
+from unicodedata import is_normalized
 
 import numpy as np
 import polars as pl
@@ -161,7 +162,9 @@ def tidied(codes: Codes, labels: pl.Series) -> tuple[Codes, pl.Series]:
 
 
 def _is_tidy(label: str) -> bool:
-    return label == label.strip(PADDING) != "" and label.isascii()
+    return (
+        label == label.strip(PADDING) != "" and "\xa0" not in label and is_normalized("NFC", label)
+    )
 
 
 def encoded(column: pl.Series) -> tuple[Ints | None, Codes, pl.Series]:

@@ -1,4 +1,4 @@
-"""CSV and its kin. Polars reads regular rows, and `csv` those whose lines it could not tell."""
+"""CSV and its kin. Polars reads a row to a line; `csv` also tells the lines of any other rows."""
 
 import csv
 import io
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,12 +22,8 @@ _SPARE = 3  # columns past the header's last, which show a row that is too long
 _BLANK = PADDING + "\x1a"  # DOS ends a file with this
 
 
-class _Record(NamedTuple):
-    """The cells of the lines from `start` up to `end`; `None` if a quote is never closed."""
-
-    start: int
-    end: int
-    cells: list[str] | None
+# A row's first line, the line after its last, and its cells unless a quote is never closed.
+_Record = tuple[int, int, list[str] | None]
 
 
 class Delimited:
@@ -65,23 +60,23 @@ class Delimited:
         text = "".join(top)
 
         def parted_at(separator: str) -> tuple[Fit, _Record, str]:
-            records = list(_records(top, separator)) or [_Record(0, 0, None)]
-            fit, row = header_row([record.cells or [] for record in records], self._reading)
+            records = list(_records(top, separator)) or [(0, 0, None)]
+            fit, row = header_row([cells or [] for _, _, cells in records], self._reading)
             return fit, records[row], separator
 
         best = max(map(parted_at, [s for s in ",;\t|" if s in text] or ","), key=lambda b: b[0])
         if best[0].named < len(self._reading.required):
             best = max(best, parted_at(" "), key=lambda b: b[0].named)
-        fit, record, separator = best
+        fit, (start, end, cells), separator = best
         if fit <= Fit(0, 1) and len(top) <= _TITLE_LINES and not is_last:
             self.held = chunk
-        elif record.cells and fit.width:
-            self._header = column_names(record.cells)
-            self._separator, self._heading = separator, top[record.start].strip(PADDING)
+        elif cells and fit.width:
+            self._header = column_names(cells)
+            self._separator, self._heading = separator, top[start].strip(PADDING)
             if len(self._header) == 1:  # then a comma, or the column's name, is just a cell
                 self._separator, self._heading = "\x1f", ""
             self._places = needed_cells(self._header, self._reading, self._origin)
-        return chunk.below(record.end)
+        return chunk.below(end)
 
     def _regular_rows(self, chunk: Chunk) -> pl.DataFrame | None:
         """The needed cells, if each line is one row that is no wider than the header."""
@@ -143,16 +138,18 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[_Record]:
     lines = [line.rstrip("\r\n").replace("\r", " ") + "\n" for line in lines]
     start = 0
     while start < len(lines):
-        record = _Record(start, start + 1, next(reader([lines[start]])))
-        if record.cells and record.cells[-1].endswith("\n"):
+        line, end = lines[start], start + 1
+        is_plain = '"' not in line and separator != " "
+        cells: list[str] | None = line[:-1].split(separator) if is_plain else next(reader([line]))
+        if cells and cells[-1].endswith("\n"):
             rest = reader(map(lines.__getitem__, range(start, len(lines))), strict=True)
             try:
                 cells = next(rest)
             except csv.Error:
                 cells = None
-            record = _Record(start, start + rest.line_num, cells)
-        yield record
-        start = start + 1 if record.cells is None else record.end
+            end = start + rest.line_num
+        yield start, end, cells
+        start = start + 1 if cells is None else end
 
 
 def _has_padded_quotes(data: bytes) -> bool:

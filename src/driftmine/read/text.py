@@ -8,6 +8,7 @@ from typing import IO, Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 LONGEST_LINE = 4 * 2**20  # bytes
 CHUNK_BYTES = 8 * 2**20
@@ -69,9 +70,11 @@ def in_utf8(data: bytes, encoding: str) -> bytes | None:
     try:
         if encoding != "utf_8":
             return data.decode(encoding).encode()
-        pl.Series([data]).cast(pl.String)  # checks ten times as fast as decoding
+        ends = pa.py_buffer(np.array([0, len(data)], np.int64))
+        text = pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data))
+        text.validate(full=True)  # unlike decoding, this makes no copy
         return data
-    except (UnicodeError, pl.exceptions.PolarsError):
+    except (UnicodeError, pa.ArrowInvalid):
         return None
 
 
