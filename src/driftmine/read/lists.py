@@ -46,11 +46,12 @@ def _column(rows: list[Any]) -> pl.Series:
 
 
 def _items(basket: Any) -> list[Any]:
+    basket = basket.tolist() if isinstance(basket, np.ndarray) else basket
     if basket is None or (isinstance(basket, float) and basket != basket):
         return []
     if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
         raise DriftmineError(f"A basket must be a list of items, not {quote(basket)}.")
-    return basket.tolist() if isinstance(basket, np.ndarray) else list(basket)
+    return list(basket)
 
 
 def without_repeats(offsets: Ints, codes: Codes, label_count: int) -> tuple[Ints, Codes]:

@@ -177,7 +177,7 @@ def _plain_baskets(source: Any) -> tuple[Ints, Codes, pl.Series]:
 
 def _is_flags(row: Any, first: Any) -> bool:
     """Whether a basket is really a row of a one-hot table, as wide as the first."""
-    is_row = isinstance(row, list | tuple | np.ndarray) and len(row) == len(first) > 1
+    is_row = isinstance(row, list | tuple) and len(row) == len(first) > 1
     return is_row and all(isinstance(flag, bool | np.bool_) for flag in row)
 
 

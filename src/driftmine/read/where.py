@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,7 @@ from driftmine.core.labels import as_text
 from driftmine.read.cells import blanked, numbers
 
 _TOKEN = re.compile(
-    r"""'(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\*
+    r"""(?i:DATE|TIMESTAMP)\s+'[\d\s:T+-]*' | '(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\*
     | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
     | [^\W\d]\w*(?:\.\w+)* | [-+*/%<>=!~^|&:@]+?(?=[-+]|[^-+*/%<>=!~^|&:@]|$) | \S""",
     re.VERBOSE,
@@ -68,10 +69,11 @@ class Condition:
                     f" {sign} ".join(use(cast(c)) for c in pair) for cast in (numbers, as_text)
                 )
                 tokens[place : place + 3] = f"COALESCE({', '.join(forms)})", "", ""
-            elif dates := _dates_beside(self._tokens, place):
-                times = cells[name] if cells[name].dtype.is_temporal() else moments(cells[name])
+            elif dates := self._dates_beside(place, cells[name]):
+                is_dated = cells[name].dtype in (pl.Date, pl.Datetime)
+                times = cells[name] if is_dated else moments(cells[name])
                 zone = ZoneInfo(getattr(times.dtype, "time_zone", None) or "UTC")
-                tokens[place] = use(_on_the_clock(cells[name], times, sign))
+                tokens[place] = use(_on_the_clock(cells[name], times, equal=self._equates(place)))
                 for near, date in dates.items():
                     local = date.astimezone(zone) if date.tzinfo else date
                     tokens[near] = f"TIMESTAMP '{local.replace(tzinfo=None)}'"
@@ -84,6 +86,23 @@ class Condition:
         if result.dtype != pl.Boolean:
             raise self._refusal("it is neither true nor false")
         return result.fill_null(False)
+
+    def _equates(self, place: int) -> bool:
+        return bool({self._words[place + 1], self._words[place + 3]} & _EQUALITY)
+
+    def _dates_beside(self, place: int, cells: pl.Series) -> dict[int, datetime]:
+        """The dates that the column at `place` is compared with, by their places."""
+        words = self._words[2:]  # its padding now answers for the places past either end
+        sign = place + 1 + (words[place + 1] == "NOT")
+        if words[sign] == "BETWEEN":
+            near = [sign + 1, sign + 3]
+        elif words[sign] in _SIGNS:
+            near = [sign + 1]
+        else:
+            near = [place - 2] if words[place - 1] in _SIGNS else []
+        if cells.dtype == pl.String and self._equates(place):  # '1234-05' is more likely a code
+            near = [at for at in near if re.search(r"'(19|20)\d\d-\d\d-", words[at])]
+        return {at: date for at in near if (date := _date(words[at]))}
 
     def _suited(self, cells: pl.Series, name: str, place: int) -> pl.Series:
         """A column in the type of what it is compared or computed with."""
@@ -141,32 +160,23 @@ def truths(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.to_lowercase().replace_strict(words, default=None)
 
 
-def _dates_beside(tokens: list[str], place: int) -> dict[int, datetime]:
-    """The quoted dates that the column at `place` is compared with, by their places."""
-    before, after = (" ".join(side).upper() for side in (tokens[:place], tokens[place + 1 :]))
-    near = []
-    if re.match(r"(NOT )?BETWEEN '[^']*' AND '", after):
-        near = [place + after.startswith("NOT") + ahead for ahead in (2, 4)]
-    elif re.match(r"[<>=!]+ '", after):
-        near = [place + 2]
-    elif re.search(r"(^|AND |OR |NOT |\( )'[^']*' [<>=!]+$", before):
-        near = [place - 2]
-    try:
-        is_dated = all(re.match(r"'\d{4}-\d\d-", tokens[at]) for at in near)
-        return {at: datetime.fromisoformat(tokens[at][1:-1]) for at in near if is_dated}
-    except ValueError:
-        return {}
+def _date(token: str) -> datetime | None:
+    """The moment that a literal such as `'2011-05'` or `DATE '2011-05-01'` stands for."""
+    if found := re.fullmatch(r"[\w\s]*'(\d{4}-\d\d)(-.*)?'", token):
+        with suppress(ValueError):
+            return datetime.fromisoformat(found[1] + (found[2] or "-01"))
+    return None
 
 
-def _on_the_clock(cells: pl.Series, times: pl.Series, sign: str) -> pl.Series:
+def _on_the_clock(cells: pl.Series, times: pl.Series, *, equal: bool) -> pl.Series:
     """The cells' times as their zone's clock shows them. Text that is no time equals none."""
     local = times.dt.replace_time_zone(None) if times.dtype == pl.Datetime else times
     local = local.cast(pl.Datetime("us"), strict=False)
+    if equal:
+        return blanked(local.fill_null(datetime.min), cells.is_null())
     if cells.dtype == pl.String and local.null_count() > cells.null_count():
         far = cells.str.head(10).str.to_datetime("%F", strict=False)  # such as 9999-12-31
         local = local.fill_null(far)
-    if sign in _EQUALITY:
-        return blanked(local.fill_null(datetime.min), cells.is_null())
     _warn_of_unread(cells, local, "a time")
     return local
 
