@@ -1,12 +1,12 @@
 """Baskets and events as arrays: what readers make and miners take. Treat them as read-only."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes, Ints, plain
 from driftmine.core.clock import Clock, Interval
 
 Ties = Literal["simultaneous", "ordered"]
@@ -27,6 +27,12 @@ class BasketData:
 
     def __len__(self) -> int:
         return len(self.times)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Dask and joblib hand over read-only arrays, which the kernels do not take."""
+        for name, value in state.items():
+            is_array = isinstance(value, np.ndarray)
+            vars(self)[name] = plain(value, value.dtype.type) if is_array else value
 
     def during(self, interval: Interval) -> "BasketData":
         """The baskets of an interval, with the same dictionary."""
