@@ -1,13 +1,11 @@
 """Threads, limits and explosive input."""
 
-import threading
-
 import numpy as np
 import pytest
 
 from driftmine import DriftmineError, Events
-from driftmine.core.work import time_limit
-from driftmine.episodes import search
+from driftmine.core.work import pool, time_limit
+from driftmine.episodes import masks, search
 from driftmine.generate import skewed_events
 from tests.episodes.samples import MEASURES, events_of
 from tests.naive.episodes import rows_of
@@ -38,6 +36,20 @@ def test_threads_change_nothing(log, measure, monkeypatch):
     assert log.count(alone, threads=3, **options).equals(alone)
 
 
+@pytest.mark.parametrize("measure", ["total", "head", "minimal", "windows", "keys"])
+@pytest.mark.parametrize(("kinds", "keys", "ties"), [(3, 1, 0), (9, 40, 0.3), (40, 700, 0.1)])
+def test_masks_change_nothing(measure, kinds, keys, ties, monkeypatch):
+    table = skewed_events(6_000, kinds=kinds, keys=keys, ties=ties, planted={(2, 1, 0, 2): 300})
+    events = Events(table, event="event", time="time", by="key")
+    queries = [{"width": 16}, {"width": 17}, {"width": 6, "within": 3}]
+    queries += [{"width": 5, "kind": "closed"}, {"width": 6, "ends_with": [2], "excluding": [1]}]
+    queries = [query | {"measure": measure, "top": 250, "max_len": 7} for query in queries]
+    masked = [events.episodes(**query) for query in queries]
+    monkeypatch.setattr(masks, "rate_for", lambda _: 0)
+    for query, answer in zip(queries, masked, strict=True):
+        assert answer.equals(events.episodes(**query)), query
+
+
 def test_max_patterns_bounds_the_answer_and_not_the_search(log):
     for options in [{}, {"kind": "closed"}, {"kind": "maximal"}, {"top": 50}, {"min_len": 4}]:
         options |= {"width": 4, "min_count": 10}
@@ -61,6 +73,16 @@ def test_forty_events_at_one_instant(instant, measure):
         mined(min_count=1, max_patterns=10_000)
 
 
+def test_a_large_step_that_repeats_is_refused_without_a_search(monkeypatch):
+    events = events_of([("k", time, event) for time in range(9) for event in FORTY])
+    assert events.episodes(width=1, min_count=10).is_empty()
+    assert events.episodes(width=1, min_count=2, measure="keys").is_empty()
+    assert len(events.episodes(width=1, min_count=9, excluding=FORTY[4:], max_patterns=15)) == 15
+    monkeypatch.delattr(search, "grow")
+    with pytest.raises(DriftmineError, match="max_len"):
+        events.episodes(width=1, min_count=9)
+
+
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
 def test_a_long_routine_is_one_row(kind):
     rows = [(key, time, event) for key in "xyz" for time, event in enumerate(FORTY)]
@@ -78,10 +100,8 @@ def test_one_event_repeated():
         events.episodes(within=10**6, min_count=1, kind="maximal")
 
 
-def test_a_search_that_is_called_off_leaves_no_thread(log):
+def test_a_search_that_is_called_off_leaves_no_job(log):
     with time_limit(0), pytest.raises(DriftmineError, match="too long"):
         log.episodes(width=30, min_count=2, min_len=12, kind="maximal", max_patterns=10**9)
-    for thread in threading.enumerate():
-        if thread.name.startswith("driftmine"):
-            thread.join(10)
-            assert not thread.is_alive()
+    pool().shutdown()  # which waits for every job
+    pool.cache_clear()

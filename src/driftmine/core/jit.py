@@ -50,7 +50,7 @@ def inline(function: Function) -> Function:
 if TYPE_CHECKING:
 
     def popcount(mask: Any) -> int:
-        """How many bits of a 64-bit mask are set."""
+        """How many bits of a 16-bit or 64-bit mask are set."""
 
     def lowest_bit(mask: Any) -> int:
         """The place of a mask's lowest set bit; 64 if it has none."""
@@ -71,7 +71,10 @@ else:
 
     @intrinsic
     def popcount(_, mask):
-        return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+        def emit(context, builder, signature, args):
+            return context.cast(builder, builder.ctpop(args[0]), signature.args[0], types.int64)
+
+        return types.int64(mask if mask == types.uint16 else types.uint64), emit
 
     @intrinsic
     def lowest_bit(_, mask):

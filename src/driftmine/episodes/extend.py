@@ -57,9 +57,9 @@ def count_all(
 ) -> int:
     """Put the scanned entries in the buckets of their tokens, and count them.
 
-    Lists the tokens that reach `least` or have a role, and returns how many. A count under
-    `least` may be too high. `first_steps` is 1 if the extensions that join are episodes of one
-    step, and 2 if all are.
+    Lists the tokens that have a role, or that reach `least` or may do so further down, and returns
+    how many. A count under `least` may be too high. `first_steps` is 1 if the extensions that join
+    are episodes of one step, and 2 if all are.
     """
     met, most = _reserve(layout, tally, size), gauge.most[0]
     kept, filled = 0, False
@@ -75,7 +75,7 @@ def count_all(
             if not each_is_a_head:
                 bucket = tally.buckets[tally.starts[token] : tally.stops[token]]
                 count = count_of(layout, gauge, bucket)
-        if count >= least or role:
+        if count >= least or role or (size_of(tally, token) >= least and not goal.monotone):
             tally.tokens[kept], tally.counts[token] = token, count
             kept += 1
         else:

@@ -3,10 +3,21 @@
 from driftmine.core.arrays import Codes, Ints
 from driftmine.core.heap import replace_lowest
 from driftmine.core.jit import helper, inline, kernel
+from driftmine.episodes import masks
 from driftmine.episodes.extend import count_all, number_heads, scan
 from driftmine.episodes.measures import HEADS, Gauge
 from driftmine.episodes.prune import ends_fit, lacking, overshadowed, score
-from driftmine.episodes.state import ALL, CLOSED, LENGTH_BITS, Goal, Harvest, Stack, Tally, size_of
+from driftmine.episodes.state import (
+    ALL,
+    CLOSED,
+    HEADROOM,
+    LENGTH_BITS,
+    Goal,
+    Harvest,
+    Stack,
+    Tally,
+    size_of,
+)
 from driftmine.episodes.steps import Layout
 
 
@@ -26,12 +37,13 @@ def grow(
     while waiting and budget > 0 and status["rows"] < len(harvest.counts):
         node = stack.nodes[waiting - 1]
         if (
-            node["start"] + len(tally.scanned) > len(stack.entries)
+            node["stop"] + HEADROOM * len(tally.scanned) > len(stack.entries)
             or waiting + len(tally.tokens) > len(stack.nodes)
             or harvest.offsets[status["rows"]] + node["length"] > len(harvest.tokens)
         ):
             break
         budget -= node["stop"] - node["start"] + node["length"] + 16
+        budget -= stack.entries[node["block"] + masks.SIZE] // 16 if node["block"] else 0
         status["effort"] = max(status["effort"], node["effort"])
         waiting = _visit(layout, gauge, goal, stack, waiting - 1, tally, harvest)
     return waiting
@@ -53,13 +65,17 @@ def _visit(
     if length:
         path[length - 1] = node["token"]
     at_heads = gauge.rule == HEADS and _in_first_step(path, length)
+    entries, least = stack.entries, bar >> LENGTH_BITS
     room = met = 0
     if length < goal.max_len and score(goal, count, length + 1) >= bar:
-        scanned, room = scan(layout, stack.entries, node, tally.scanned)
-        if at_heads:
-            number_heads(layout, gauge, stack.entries, node)
-        first_steps = at_heads + (length == 0)
-        met = count_all(layout, gauge, goal, tally, scanned, first_steps, bar >> LENGTH_BITS)
+        if node["block"]:
+            met = masks.count_all(gauge, goal, entries, node, tally, least)
+            room = entries[node["start"] + masks.ROOM]
+        else:
+            scanned, room = scan(layout, entries, node, tally.scanned)
+            if at_heads:
+                number_heads(layout, gauge, entries, node)
+            met = count_all(layout, gauge, goal, tally, scanned, at_heads + (length == 0), least)
     highest = 0
     for index in range(met):
         token = tally.tokens[index]
@@ -86,14 +102,26 @@ def _visit(
             if (
                 score(goal, tally.counts[token], shortest) >= bar
                 and (token & 1 or may_open)
-                and not (condensing and overshadowed(layout, tally, token, count * at_heads))
+                and not (
+                    condensing
+                    and (
+                        masks.overshadowed(goal, entries, node["start"], tally, token)
+                        if node["block"]
+                        else overshadowed(layout, tally, token, count * at_heads)
+                    )
+                )
             ):
                 tally.chosen[waiting - top] = token
                 waiting += 1
     if waiting == top:
         status["done"] += node["share"]
     else:
-        _push(stack, top, tally, waiting - top)
+        end = 0
+        if node["block"]:
+            end = masks.finish(entries, node["start"])
+        elif goal.rate and 0 < length < goal.max_len - 1 and _in_first_step(path, length):
+            end = masks.tabulate(layout, gauge, goal, entries, node, tally, met, room)
+        _push(stack, top, tally, waiting - top, end)
     for index in range(met):
         token = tally.tokens[index]
         tally.stops[token], tally.counts[token] = tally.starts[token], 0
@@ -101,14 +129,15 @@ def _visit(
 
 
 @inline
-def _push(stack: Stack, top: int, tally: Tally, children: int) -> None:
-    """Replace the top node by its chosen extensions.
+def _push(stack: Stack, top: int, tally: Tally, children: int, block_end: int) -> None:
+    """Replace the top node by its chosen extensions, and keep its block if it has made one.
 
     Those that join its step wait longest: they may number the heads anew, which the others need.
     """
     parent = stack.nodes[top]
-    start, length, effort = parent["start"], parent["length"] + 1, parent["effort"]
-    share = parent["share"] / children
+    start, length, effort = block_end or parent["start"], parent["length"] + 1, parent["effort"]
+    share, had_masks = parent["share"] / children, parent["block"] != 0
+    block = parent["stop"] if block_end else 0
     for joins in range(1, -1, -1):
         for index in range(children):
             token = tally.chosen[index]
@@ -116,8 +145,10 @@ def _push(stack: Stack, top: int, tally: Tally, children: int) -> None:
                 node = stack.nodes[top]
                 node["token"], node["length"], node["count"] = token, length, tally.counts[token]
                 node["effort"], node["share"] = effort + size_of(tally, token) + length, share
-                node["start"] = start
-                start = node["stop"] = _keep(tally, token, stack.entries, start)
+                node["start"], node["block"] = start, block if had_masks or not joins else 0
+                if not node["block"]:
+                    start = _keep(tally, token, stack.entries, start)
+                node["stop"] = start
                 top += 1
 
 

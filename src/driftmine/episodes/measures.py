@@ -16,7 +16,7 @@ from driftmine.core.jit import helper, inline
 from driftmine.core.query import Measure
 from driftmine.episodes.steps import Layout, Span, Steps
 
-ENTRIES, MINIMAL, DISJOINT, RANGES, HEADS = range(5)  # the rules by which entries count
+ENTRIES, MINIMAL, DISJOINT, KEYS, WINDOWS, HEADS = range(6)  # the rules by which entries count
 JOINED = 1 << 31  # marks an entry whose event joins a step
 MOST_WINDOWS = 2**42
 
@@ -24,7 +24,7 @@ MOST_WINDOWS = 2**42
 class Gauge(NamedTuple):
     """How to count entries.
 
-    Under `RANGES` and `HEADS`, an entry shows the episode in the windows, keys or heads numbered
+    Under the last three rules, an entry shows the episode in the keys, windows or heads numbered
     above its place's low and up to its anchor's high. The count is the size of their union.
     """
 
@@ -37,10 +37,10 @@ class Gauge(NamedTuple):
         """For mirrored steps under `total`, and for steps in order of time under `head`."""
         most = np.array([span.width if measure == "windows" else 1], np.int64)
         if measure == "keys":
-            return cls(RANGES, most, np.column_stack([steps.track_at - 1, steps.track_at]).ravel())
+            return cls(KEYS, most, np.column_stack([steps.track_at - 1, steps.track_at]).ravel())
         if measure == "windows":
             starts = steps.step_at + (steps.track_at + 1) * (span.width - 1)
-            return cls(RANGES, most, np.column_stack([starts - span.width, starts]).ravel())
+            return cls(WINDOWS, most, np.column_stack([starts - span.width, starts]).ravel())
         rule = {"total": ENTRIES, "minimal": MINIMAL, "disjoint": DISJOINT, "head": HEADS}[measure]
         size = len(steps.events) if rule == HEADS else 0  # the search numbers the heads
         return cls(rule, most, np.empty(2 * size, np.int64))

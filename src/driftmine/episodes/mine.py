@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from math import comb
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from driftmine.core.errors import DriftmineError, option
 from driftmine.core.labels import MISSING, from_values, lookup
 from driftmine.core.query import Query
 from driftmine.core.work import thread_count
-from driftmine.episodes import measures
+from driftmine.episodes import masks, measures
 from driftmine.episodes.condense import outermost
 from driftmine.episodes.measures import Gauge
 from driftmine.episodes.search import Found, Limit, Search
@@ -30,6 +31,7 @@ from driftmine.episodes.state import (
 from driftmine.episodes.steps import Span, Steps
 
 _MOST_TOP = 1 << 24  # a larger `top` is cut from the whole answer
+_MOST_TRIED = 200  # events of one step, in the look for a quick refusal
 
 
 class _Counts(Protocol):
@@ -102,7 +104,10 @@ class Miner(Mining):
         total = measures.total(query.measure, steps, span)
         each = span.width if query.measure == "windows" else 1
         highest = min(total, int(steps.frequencies.max()) * each)
-        super().__init__(query, goal_of(steps.frequencies, labels, query), total, highest)
+        goal = goal_of(steps.frequencies, labels, query)._replace(rate=masks.rate_for(query))
+        super().__init__(query, goal, total, highest)
+        if _has_too_many_parts(steps, goal, query, query.threshold(total)):
+            raise query.too_many_patterns()
         steps = steps.mirrored if self._goal.mirrored else steps
         self._layout, self._gauge = steps.layout(span), Gauge.of(query.measure, steps, span)
 
@@ -110,6 +115,24 @@ class Miner(Mining):
         bar = floor << LENGTH_BITS
         search = Search(self._layout, self._goal, self._search_limit(keep), bar, keep)
         return search.run(self._gauge, self._threads), search.bar >> LENGTH_BITS
+
+
+def _has_too_many_parts(steps: Steps, goal: Goal, query: Query, threshold: int) -> bool:
+    """Whether the largest step's commonest events are frequent together, and too many to list."""
+    is_filtered = query.top or query.containing or query.starts_with or query.ends_with
+    if is_filtered or goal.kind != ALL or len(steps) == len(steps.events):
+        return False
+    largest = np.diff(steps.offsets).argmax()
+    events = steps.events[steps.offsets[largest] : steps.offsets[largest + 1]]
+    events = events[goal.roles[events] & EXCLUDED == 0]
+    for size in range(1, min(len(events), _MOST_TRIED) + 1):
+        lengths = range(goal.min_len, min(goal.max_len, size) + 1)
+        if sum(comb(size, length) for length in lengths) > query.max_patterns:
+            commonest = events[np.argsort(-steps.frequencies[events])[:size]]
+            holding = np.bincount(steps.step_at[np.isin(steps.events, commonest)]) == size
+            keys = steps.keys[np.flatnonzero(holding)]
+            return len(np.unique(keys) if query.measure == "keys" else keys) >= threshold
+    return False
 
 
 def at_least_top(

@@ -15,6 +15,7 @@ from driftmine.episodes.grow import grow
 from driftmine.episodes.measures import Gauge
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.state import (
+    HEADROOM,
     LENGTH_BITS,
     NODE,
     UNCOUNTED,
@@ -73,8 +74,9 @@ class _Branch(NamedTuple):
         """Large enough for the children of its top node."""
         nodes, entries, path = self.stack
         used = int(nodes[self.waiting - 1]["stop"])
-        if used + len(tally.scanned) > len(entries):
-            entries = np.empty(2 * (used + len(tally.scanned)), np.int64)
+        needed = used + HEADROOM * len(tally.scanned)
+        if needed > len(entries):
+            entries = np.empty(2 * needed, np.int64)
             entries[:used] = self.stack.entries[:used]
         if self.waiting + len(tally.tokens) > len(nodes):
             nodes = np.empty(2 * (self.waiting + len(tally.tokens)) + 256, NODE)

@@ -13,6 +13,8 @@ ALL, CLOSED, MAXIMAL = range(3)
 EXCLUDED, NEEDED, OPENER, CLOSER = 1, 2, 4, 8  # the roles of an event, in the direction of growth
 LENGTH_BITS = 16  # the search refuses to go deeper
 UNCOUNTED = 1 << 46  # the count of the empty episode, above any other
+HEADROOM = 2  # a visit adds at most so many times the length of `scanned` to the stack
+_SPARE = 1000  # entries, so that the fields of a block fit however few the events
 
 Record = Any
 
@@ -23,6 +25,7 @@ NODE = np.dtype(
         ("count", np.int64),
         ("start", np.int64),  # of its entries
         ("stop", np.int64),
+        ("block", np.int64),  # where its parent's is, if it has masks in place of entries; else 0
         ("effort", np.int64),  # spent on the way down to it
         ("share", np.float64),  # of the whole search
     ]
@@ -50,6 +53,7 @@ class Goal(NamedTuple):
     openers: bool  # an `OPENER` in its first step, if there are any,
     closers: Codes  # and one of these in its last, if there are any
     monotone: bool  # leaving events out after an episode's first step never lowers its count
+    rate: int = 0  # how much quicker masks are than entries; 0 if they cannot serve
 
 
 class Stack(NamedTuple):
@@ -71,17 +75,18 @@ class Tally(NamedTuple):
     tokens: Places  # those that were met
     chosen: Places  # those that become nodes
     counts: Ints  # by token
+    columns: Places  # by event, while a block is made: which column is its own, from 1; else 0
 
     @classmethod
     def blank(cls, frequencies: Ints) -> "Tally":
         """With room for any node, where events are this frequent."""
         offsets = offsets_of(np.repeat(frequencies, 2))
-        scanned, buckets = np.zeros(offsets[-1] + 1, np.int64), np.empty(offsets[-1], np.int64)
+        scanned, buckets = np.zeros(offsets[-1] + _SPARE, np.int64), np.empty(offsets[-1], np.int64)
         slots = np.empty(offsets[-1], np.uint32)
         starts = offsets[:-1].astype(np.uint32)
         tokens, chosen = np.empty((2, len(offsets)), np.uint32)
-        counts = np.zeros(len(starts), np.int64)
-        return cls(scanned, slots, buckets, starts, starts.copy(), tokens, chosen, counts)
+        counts, columns = np.zeros(len(starts), np.int64), np.zeros(len(frequencies), np.uint32)
+        return cls(scanned, slots, buckets, starts, starts.copy(), tokens, chosen, counts, columns)
 
 
 @inline

@@ -28,6 +28,7 @@ Layout = np.recarray[Any, Any]
 _PLACE = np.dtype(
     [
         ("events", np.uint32),
+        ("step", np.uint32),
         ("step_end", np.uint32),  # the place after its step
         ("reach", np.uint32),  # the place after the last that fits in a span from its step
     ]
@@ -175,5 +176,5 @@ def _lay_out(
                 break
             beyond += 1
         for place in range(offsets[step], offsets[step + 1]):
-            layout.step_end[place] = offsets[step + 1]
+            layout.step[place], layout.step_end[place] = step, offsets[step + 1]
             layout.reach[place] = offsets[beyond]

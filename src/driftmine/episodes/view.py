@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Floats, Ints, nest, plain, stable_order
+from driftmine.core.arrays import Codes, Floats, Ints, nest, pick, plain, stable_order
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import EventData
 from driftmine.core.errors import DriftmineError, option
@@ -141,10 +141,10 @@ class EventTimeline(HeldInFull[EventData]):
     @cached_property
     def _ascending(self) -> tuple[pl.Series, Codes]:
         """The labels in order, and where each code's label is among them."""
-        order = self.labels.arg_sort()
+        order = self.labels.arg_sort().to_numpy()
         codes = np.empty(len(order), np.int32)
-        codes[order.to_numpy()] = np.arange(len(order))
-        return self.labels.gather(order), codes
+        codes[order] = np.arange(len(order))
+        return pick(self.labels, order), codes
 
     @cached_property
     def _all_steps(self) -> Steps:
