@@ -39,6 +39,7 @@ def test_it_answers_as_events_would_on_its_rows(seed):
             assert window.episodes(**span, **options).equals(events.episodes(**span, **options))
             assert window.count(episodes, **span).equals(events.count(episodes, **span))
             assert window.count(episodes).equals(events.count(episodes))
+            assert window.overview().total == events.overview().total
 
 
 def test_positions_go_on_counting():

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Ints
+from driftmine.core.arrays import Codes, Ints, pick
 from driftmine.core.encoder import Encoder
 from driftmine.core.labels import concat, converted
 
@@ -49,7 +49,7 @@ class Dictionary:
         """The code of each value. New labels are added; a mix of types is joined as by `concat`."""
         labels, chosen = values.labels, values.codes
         if chosen is not None and len(chosen) < len(labels):
-            labels, chosen = labels.gather(chosen), None
+            labels, chosen = pick(labels, chosen), None
         if labels.dtype != self.dtype and len(labels):
             labels = self._joined(labels)
         codes = np.empty(len(labels), np.int32)

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from driftmine.core.arrays import Codes, Ints
 from driftmine.core.clock import LAST_TICK, Clock, Duration, Interval, Length
 from driftmine.core.data import EventData, Ties, extent
 from driftmine.core.errors import DriftmineError, option
+from driftmine.core.jit import lean_kernel
 from driftmine.core.query import is_number, whole_number
 from driftmine.window.ring import Ring, Rows
 
@@ -90,6 +93,15 @@ class Recent:
         """Whether it is one sequence of single events, as in the paper."""
         return self.ring.keys is None and self.tied_at < self.extent.start
 
+    @property
+    def steps(self) -> int:
+        """How many steps the rows form."""
+        ring = self.ring
+        if self.tied_at < self.extent.start:
+            return len(ring)
+        times, _, keys = ring.coded(ring.held)
+        return _count_steps(times, keys, np.full(keys.max() + 1, times[0] - 1))
+
     def data(self) -> EventData:
         """A copy of the rows held. The dictionaries may also have labels that have left."""
         ring, keys = self.ring, self.ring.keys
@@ -136,6 +148,15 @@ class Recent:
         if self.shape.ties == "simultaneous" and len(rows.times):
             times = ring.times[ring.first + ring.place(rows.times[0] - 1) : ring.end]
             self.tied_at = int(times[1:][times[1:] == times[:-1]].max(initial=self.tied_at))
+
+
+@lean_kernel
+def _count_steps(times: Ints, keys: Codes, latest: Ints) -> int:
+    steps = 0
+    for row in range(len(times)):
+        steps += latest[keys[row]] != times[row]
+        latest[keys[row]] = times[row]
+    return steps
 
 
 def _keys(columns: int) -> str:

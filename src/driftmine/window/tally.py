@@ -6,7 +6,6 @@ backward, each entry of an extension is one head; walking forward, it brings the
 that still reach it, which are a range.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from driftmine.core.arrays import Codes, Ints
 from driftmine.core.jit import inline, lean_kernel, prefetch
-from driftmine.core.work import progress
+from driftmine.core.work import pool, progress
 from driftmine.episodes.steps import Layout, Span, Steps
 from driftmine.window.tree import ROOT, Records, Tables, Tree, claim_cell, home_slot, make_room
 
@@ -67,14 +66,13 @@ def tally(
     tree.reserve(margin)
     jobs[0].visits[0] = ROOT, 0, 0, 1, True
     waiting = _deal(jobs, _walk(tree.tables, jobs[0], 1, margin, 1), places)
-    with ThreadPoolExecutor(threads) as pool:
-        while any(waiting):
-            progress("Counting", 0, None)
-            tree.reserve(margin + 2**16)
-            jobs = [_with_room(job, count) for job, count in zip(jobs, waiting, strict=True)]
-            walk = partial(_walk, tree.tables)
-            limits = repeat(margin), repeat(_PLACES_PER_CALL)
-            waiting = list((pool.map if threads > 1 else map)(walk, jobs, waiting, *limits))
+    while any(waiting):
+        progress("Counting", 0, None)
+        tree.reserve(margin + 2**16)
+        jobs = [_with_room(job, count) for job, count in zip(jobs, waiting, strict=True)]
+        walk = partial(_walk, tree.tables)
+        limits = repeat(margin), repeat(_PLACES_PER_CALL)
+        waiting = list((pool().map if threads > 1 else map)(walk, jobs, waiting, *limits))
 
 
 def _scratch(nodes: int, places: int, tokens: int) -> tuple[Records, ...]:

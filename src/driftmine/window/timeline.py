@@ -79,8 +79,9 @@ class WholeView:
         return self._timeline.batch.view(self.interval)
 
     def total(self, query: Query) -> int:
-        if self._recent.is_sequence and query.measure in ("total", "head"):
-            return len(self._recent.ring)
+        if query.measure not in ("windows", "keys"):
+            with self._timeline.mutex:
+                return self._recent.steps
         return self._batch.total(query)
 
     def mine(self, query: Query) -> Counted:
