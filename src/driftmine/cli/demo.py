@@ -1,7 +1,11 @@
 """A tour on generated data. Each command that it shows is the one that it runs."""
 
 import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from typing import Annotated, NamedTuple
 
 import typer
@@ -17,6 +21,10 @@ class Step(NamedTuple):
     file: str
     options: str
     story: str
+
+    def arguments(self, folder: Path) -> list[str]:
+        """The command line, for files in this folder."""
+        return [self.command, str(folder / self.file), *shlex.split(self.options)]
 
 
 _SHOP = "--basket invoice --item product --time time"
@@ -77,14 +85,29 @@ def demo(
     write_files(folder)
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     application = context.find_root().command
-    for step in STEPS:
-        arguments = [step.command, str(folder / step.file), *shlex.split(step.options)]
-        console.print(step.question, style="bold magenta")
-        console.print(f"$ driftmine {shlex.join(arguments)}\n", style="cyan")
-        with application.make_context("driftmine", [*arguments, "--output", "table"]) as inner:
-            application.invoke(inner)
-        console.print(f"\n{step.story}\n", style="green")
+    episodes = next(step for step in STEPS if step.command == "episodes")
+    with _rehearsal(episodes.arguments(folder)) as rehearsal:
+        for step in STEPS:
+            arguments = step.arguments(folder)
+            console.print(step.question, style="bold magenta")
+            console.print(f"$ driftmine {shlex.join(arguments)}\n", style="cyan")
+            if step is episodes:
+                rehearsal.wait()
+            with application.make_context("driftmine", [*arguments, "--output", "table"]) as inner:
+                application.invoke(inner)
+            console.print(f"\n{step.story}\n", style="green")
     console.print("The files are still there. For your own data, see: driftmine itemsets --help")
+
+
+@contextmanager
+def _rehearsal(arguments: list[str]) -> Iterator[Popen[bytes]]:
+    """Run a command unseen, so that on a first run its kernels compile beside the others."""
+    line = [sys.executable, "-P", "-m", "driftmine", *arguments]
+    with Popen(line, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def write_files(folder: Path) -> None:
