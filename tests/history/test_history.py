@@ -188,3 +188,16 @@ def test_a_pickle_goes_on_where_the_history_was(table):
         each.update(table[4000:])
     assert_frame_equal(copy.windows(), history.windows())
     assert_frame_equal(copy.itemsets(min_support=0.06), history.itemsets(min_support=0.06))
+
+
+def test_held_baskets_do_not_keep_their_source_in_memory():
+    number = pl.int_range(50_000)
+    rows = pl.select(
+        order=pl.format("a long order number {}", number // 1000),
+        item=pl.format("a long product name {}", number % 7),
+    )
+    history = dm.BasketHistory()
+    history.update(rows, basket="order", item="item")
+    (block,) = history._timeline.state.blocks
+    for column in (block.data.labels, block.data.keys):
+        assert column.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 9999

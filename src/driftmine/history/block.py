@@ -28,7 +28,7 @@ class Block:
     def of(cls, data: BasketData) -> "Block":
         codes, labels = compacted(data.codes, data.labels)
         offsets, times = data.offsets.copy(), data.times.copy()
-        return cls(BasketData(offsets, codes, labels, times, data.clock, data.keys))
+        return cls(with_own_text(BasketData(offsets, codes, labels, times, data.clock, data.keys)))
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -37,6 +37,17 @@ class Block:
     @cached_property
     def size(self) -> int:
         return data_size(self.data)
+
+
+def with_own_text(data: BasketData) -> BasketData:
+    """Polars' strings are views, and a few of them would keep a whole source's text in memory."""
+    keys = None if data.keys is None else _copied(data.keys)
+    return replace(data, labels=_copied(data.labels), keys=keys)
+
+
+def _copied(column: pl.Series) -> pl.Series:
+    is_text = column.dtype in (pl.String, pl.Struct)
+    return pl.Series(column.name, column.to_arrow()) if is_text else column
 
 
 def blocks_of(data: BasketData, most: int) -> Iterator[Block]:

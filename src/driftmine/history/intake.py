@@ -14,7 +14,7 @@ from driftmine.core.clock import LAST_TICK
 from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError
 from driftmine.frames import check_clock
-from driftmine.history.block import data_size, joined, taken
+from driftmine.history.block import data_size, joined, taken, with_own_text
 from driftmine.history.ledger import (
     Receipts,
     all_receipts,
@@ -80,7 +80,7 @@ class Intake:
             for batch in survey.watch(read()):
                 self._check(batch)
                 size += data_size(batch)
-                kept = None if kept is None or size > _REREAD else [*kept, batch]
+                kept = None if kept is None or size > _REREAD else [*kept, with_own_text(batch)]
             if survey.same:
                 self._tally["skipped"] += survey.baskets
                 return
