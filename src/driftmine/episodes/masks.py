@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmine.core.arrays import Ints, Masks
-from driftmine.core.jit import helper, inline, lowest_bit, popcount
+from driftmine.core.jit import helper, inline, popcount
 from driftmine.core.query import Query
 from driftmine.episodes.measures import (
     ENTRIES,
