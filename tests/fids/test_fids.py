@@ -112,10 +112,18 @@ def test_a_refusal_points_to_the_history_and_changes_nothing(monkeypatch, limit,
     model.update([[0, 4], [0, 8], [0, 4, 8]])
     before = pickle.dumps(model)
     with pytest.raises(dm.DriftmineError, match=f"{value:,}.*BasketHistory"):
-        model.update([[0, 4], [7], *dense_baskets(500)["items"].to_list()])
+        model.update([[0, 4], [7], *dense_baskets(90)["items"].to_list()])
     assert pickle.dumps(model) == before
     model.update([[4]])
     assert counts(model, start=2, max_len=1) == {"0": 1, "4": 2, "8": 1}
+
+
+def test_baskets_that_cannot_fit_are_refused_before_any_is_taken(monkeypatch):
+    monkeypatch.setattr(algorithm, "MOST_ITEMSETS", 300)
+    monkeypatch.delattr(algorithm.Summary, "update")
+    for batch, error in [(2, 0.001), (200, 0.1)]:
+        with pytest.raises(dm.DriftmineError, match="limit of 300 itemsets"):
+            dm.Fids(batch, error).update(dense_baskets(500)["items"].to_list())
 
 
 def test_a_long_basket_is_one_itemset():

@@ -1,12 +1,17 @@
 """Algorithm 1: UPDATE with each transaction, and between batches shift the windows and PRUNE."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import prod
 
 import numpy as np
 
+from driftmine.core.arrays import Ints
+from driftmine.core.data import BasketData
 from driftmine.core.errors import DriftmineError
+from driftmine.fids.forecast import surely_too_many
 from driftmine.fids.lattice import Itemset, Lattice
 from driftmine.fids.primes import Primes
 from driftmine.fids.tilted import Window
@@ -17,6 +22,7 @@ MOST_ITEMS = 2_000_000  # over all stored itemsets
 LONGEST = 10_000  # items in one transaction
 
 _ITEMSET_BYTES, _ITEM_BYTES, _COUNT_BYTES = 180, 10, 38  # as measured in CPython 3.11
+_FEW = 100  # baskets, which UPDATE takes or refuses quickly
 _LONG_BATCH = 4_000  # baskets, after which PRUNE does not wait for the batch to end
 
 
@@ -34,6 +40,16 @@ class Summary:
         windows = [window.copy() for window in self.windows]
         return replace(self, lattice=self.lattice.copy(), windows=windows)
 
+    def check_room(self, data: BasketData) -> None:
+        """Refuse at once baskets that UPDATE is sure to refuse after long work.
+
+        Until the next PRUNE, the lattice holds all intersections of the new baskets.
+        """
+        if len(data) >= _FEW:
+            unpruned = data.between(0, self._before_pruning(data.times))
+            if surely_too_many(unpruned, MOST_ITEMSETS, MOST_ITEMS):
+                raise _lattice_too_large()
+
     def update(self, primes: Primes, time: int) -> None:
         """UPDATE: count a transaction in the window of its time, however late it comes."""
         if len(primes) > LONGEST:
@@ -43,10 +59,7 @@ class Summary:
         transaction = prod(primes)
         supersets = self.lattice.insert(transaction, primes)
         if len(self.lattice.isets) > MOST_ITEMSETS or self.lattice.size > MOST_ITEMS:
-            raise _too_much(
-                f"its lattice would pass the limit of {MOST_ITEMSETS:,} itemsets or "
-                f"{MOST_ITEMS:,} items in all; dense or long baskets have too many intersections"
-            )
+            raise _lattice_too_large()
         if supersets:
             for each in self.windows:
                 each.inherit(supersets)
@@ -70,6 +83,16 @@ class Summary:
         entries = [len(window.counts) + len(window.spared) for window in self.windows]
         each = _COUNT_BYTES + shared / max(sum(entries), 1)
         return [round(each * count) for count in entries]
+
+    def _before_pruning(self, times: Ints) -> int:
+        """How many baskets with these ascending times surely come before any count is dropped."""
+        held = sum(window.baskets for window in self.windows)
+        sizes = range(held, held + min(len(times), _LONG_BATCH))
+        no_allowance = bisect_right(sizes, 0, key=partial(allowance, self.error))
+        if self._window_at(int(times[0])):
+            return no_allowance
+        (batch_end,) = self.frame.spans(times[:1], newest=int(times[0])).ends
+        return max(no_allowance, min(int(times.searchsorted(batch_end)), _LONG_BATCH))
 
     def _needed(self) -> set[Itemset]:
         """The single items that have a count, and the itemsets with more than any superset has."""
@@ -98,6 +121,13 @@ class Summary:
         self.windows = list(map(Window.merged, spans.intervals(), members))
         self.prune()
         return self.windows[places[0]]
+
+
+def _lattice_too_large() -> DriftmineError:
+    return _too_much(
+        f"its lattice would pass the limit of {MOST_ITEMSETS:,} itemsets or "
+        f"{MOST_ITEMS:,} items in all; dense or long baskets have too many intersections"
+    )
 
 
 def _too_much(reason: str) -> DriftmineError:

@@ -104,6 +104,7 @@ class State(Windowed):
             start, end = min(start, self.extent.start), max(end, self.extent.end)
         else:
             self.summary = self.settings.summary(data.clock)
+        self.summary.check_room(replace(data, times=times))
         numbering, transactions = self.numbering.transform(data)
         for done, (primes, time) in enumerate(zip(transactions, times.tolist(), strict=True)):
             if done % 100 == 0:
