@@ -32,6 +32,7 @@ from driftmine.episodes.steps import Span, Steps
 
 _MOST_TOP = 1 << 24  # a larger `top` is cut from the whole answer
 _MOST_TRIED = 200  # events of one step, in the look for a quick refusal
+_SHORT, _MANY = 3, 1_000  # for many short episodes, one search with a rising bar beats several
 
 
 class _Counts(Protocol):
@@ -60,7 +61,9 @@ class Mining(ABC):
         threshold = query.threshold(self.total)
         top = query.top and min(query.top, query.max_patterns + 1)
         if top and top <= _MOST_TOP and query.kind != "maximal":
-            found = at_least_top(self._search, self._highest // 2, threshold, top)
+            short = query.kind == "all" and self._goal.max_len <= _SHORT and top >= _MANY
+            first = threshold if short else self._highest // 2
+            found = at_least_top(self._search, first, threshold, top)
         else:
             found, _ = self._search(threshold, 0)
         found = found.take(found.episodes.result_order(found.counts)[:top])

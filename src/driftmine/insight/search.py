@@ -17,6 +17,7 @@ Scorer = Callable[[Patterns], Floats]
 _LONGEST = 8
 _MOST_FREQUENT = {1: 50_000, 2: 20_000}  # how many to start from, by length
 _MOST_FREQUENT_LONGER = 3_000
+_COMMON = 0.001  # the support of the items that count as left beside the constant ones
 _BEAM = 30  # how many patterns of each length are grown, each by twice as many labels
 _PROMISING = 2.0  # the lowest score that is grown
 _CONVINCING = 4.0  # and that is grown again
@@ -55,7 +56,7 @@ def without_constants(views: Sequence[View], query: Query) -> Query:
     """Exclude the items that every basket holds, unless asked for or too little is left."""
     if query.within is not None or query.width is not None:
         return query
-    each = Query(max_len=1, excluding=query.excluding, threads=query.threads)
+    each = Query(min_support=_COMMON, max_len=1, excluding=query.excluding, threads=query.threads)
     items = most_frequent(views[0], each, _MOST_FREQUENT[1]).patterns
     counts = [view.count(items, query) for view in views]
     constant = np.logical_and.reduce([found.count_max >= found.total for found in counts])
@@ -100,6 +101,8 @@ def _grown(found: Patterns, scores: Floats, fresh: int, query: Query) -> tuple[P
     if seeds.opens is not None:
         first_slot = int(bool(query.starts_with))
         slots = 2 * shapes.tally(seeds, seeds.opens) + 1 - first_slot - bool(query.ends_with)
-    rows, numbers, whole = shapes.copies(seeds, slots * len(labels))
-    slot, label = np.divmod(numbers, max(len(labels), 1))
-    return shapes.with_label(whole, labels[label], first_slot + slot), parents[rows]
+    rows, numbers = shapes.numbered(slots * len(labels))
+    slot, label = np.divmod(numbers + first_slot * len(labels), max(len(labels), 1))
+    if found.opens is not None and found.opens.all():  # nothing frequent is simultaneous
+        rows, slot, label = (column[slot % 2 == 0] for column in (rows, slot, label))
+    return shapes.with_label(seeds.take(rows), labels[label], slot), parents[rows]
