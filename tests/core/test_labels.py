@@ -61,3 +61,11 @@ def test_given_patterns_are_sorted_sets():
 def test_what_is_not_a_list_of_itemsets_is_refused(patterns):
     with pytest.raises(DriftmineError):
         Patterns.given(patterns, "items")
+
+
+def test_a_large_dictionary_is_never_taken_for_an_earlier_one():
+    for first in range(5):
+        labels = pl.int_range(first, 60_000, eager=True)
+        for wanted in (7, 9):
+            assert lookup(labels, pl.Series([wanted, -1])).tolist() == [wanted - first, -1]
+        del labels

@@ -3,6 +3,7 @@
 A dictionary is a Polars series of distinct labels with no nulls, in no particular order.
 """
 
+import weakref
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from enum import Flag
@@ -16,6 +17,9 @@ from driftmine.core.encoder import MISSING as MISSING
 from driftmine.core.encoder import Encoder
 from driftmine.core.errors import DriftmineError, nearest, quote, warn
 
+_LARGE = 50_000  # labels
+_last_large: dict[int, Encoder] = {}
+
 
 def encode(values: pl.Series) -> tuple[Codes, pl.Series]:
     """Each value's code, `MISSING` for a null, and the dictionary in order of first appearance."""
@@ -27,8 +31,7 @@ def encode(values: pl.Series) -> tuple[Codes, pl.Series]:
 
 def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
     """The code of each wanted label, converted to the dictionary's type; `MISSING` if unseen."""
-    encoder, codes = Encoder(), np.empty(len(wanted), np.int32)
-    encoder.write(labels, np.empty(len(labels), np.int32))
+    encoder, codes = _encoder_of(labels), np.empty(len(wanted), np.int32)
     encoder.write(wanted := converted(wanted, labels.dtype), codes, adding=False)
     if labels.dtype == pl.String and (codes == MISSING).any():
         exact = codes.copy()
@@ -40,6 +43,18 @@ def lookup(labels: pl.Series, wanted: pl.Series) -> Codes:
 def normalized(text: pl.Series) -> pl.Series:
     """One spelling for what looks alike: accents composed, and no-break spaces as plain ones."""
     return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+
+
+def _encoder_of(labels: pl.Series) -> Encoder:
+    """That of the last large dictionary is kept while it lives: a query looks up many times."""
+    if (encoder := _last_large.get(key := id(labels))) is None:
+        encoder = Encoder()
+        encoder.write(labels, np.empty(len(labels), np.int32))
+        if len(labels) >= _LARGE:
+            _last_large.clear()
+            _last_large[key] = encoder
+            weakref.finalize(labels, _last_large.pop, key, None)
+    return encoder
 
 
 def lookup_or_warn(labels: pl.Series, wanted: pl.Series) -> Codes:
@@ -143,6 +158,8 @@ def converted(wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
     text = as_text(wanted)
     if dtype == pl.Boolean:
         return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    if dtype == pl.Duration:
+        return (wanted if wanted.dtype == pl.Duration else text.clear(len(text))).cast(dtype)
     if dtype.is_temporal():
         return text.str.strptime(dtype, strict=False)  # type: ignore[arg-type]
     return text.cast(dtype, strict=False)
