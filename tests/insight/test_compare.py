@@ -199,3 +199,25 @@ def test_what_a_short_interval_cannot_hold_has_not_fallen():
     assert data.compare(
         within="5s", start="2025-01-01 00:20", end="2025-01-01 00:21", measure="keys"
     ).is_empty()
+
+
+def test_data_that_ends_early_is_no_fall_in_the_rate(calm, struck):
+    for log, wanted in [(calm, []), (struck, [PLANTED])]:
+        data = requests(log)
+        with pytest.warns(dm.DriftmineWarning, match="ends at 2025-01-01 01:59.*outage"):
+            table = data.compare(start=INTERVAL["start"], end="2025-02-01")
+        assert table["items"].to_list() == wanted
+        assert table.equals(data.compare(start=INTERVAL["start"]))
+
+
+def test_the_baseline_can_be_looked_at(calm):
+    data = requests(calm)
+    assert data.baseline_overview(**INTERVAL) == data.overview(end=INTERVAL["start"])
+    assert data.baseline_overview(baseline=calm.head(9)).total == 9
+
+
+def test_a_label_that_neither_source_has_is_pointed_out():
+    now, then = dm.Baskets([["a"]]), dm.Baskets([["bread"]])
+    with pytest.warns(dm.DriftmineWarning) as warned:
+        now.compare(baseline=then, containing="bread", excluding="bred")
+    assert [str(each.message)[:13] for each in warned] == ["'bred' is not"]

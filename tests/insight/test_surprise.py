@@ -116,3 +116,8 @@ def test_with_nothing_surprising_a_first_look_shows_what_is_frequent():
     data = dm.Baskets([list("abz"), list("abz"), list("cz")])
     assert data.itemsets()["items"].to_list() == [["a", "b"]]
     assert dm.Baskets([]).itemsets().is_empty()
+
+
+def test_a_first_look_at_lines_that_never_repeat_names_the_mask():
+    with pytest.warns(dm.DriftmineWarning, match="No pattern occurs twice.*mask"):
+        dm.Events([f"job {number} done" for number in range(1000)]).episodes(width=2)

@@ -72,6 +72,23 @@ def test_occurrences_name_the_baskets(sales):
     assert data.occurrences("salsa")["basket"].sort().to_list() == wanted.to_list()
 
 
+def test_an_episode_that_crosses_an_edge_is_in_neither_period():
+    assert dm.Events(list("xabx")).trend([["a", "b"]], every=2)["count"].to_list() == [0, 0]
+
+
+def test_any_result_serves_as_patterns():
+    baskets, events = dm.Baskets([["p", "q"], ["p", "q"], ["q"]]), dm.Events(list("abab"))
+    assert baskets.count(baskets.rules(min_count=1))[:, :2].rows() == [(["p", "q"], 2)]
+    found = baskets.itemsets(min_count=1)
+    assert baskets.count(found.to_pandas()).equals(found)
+    assert events.count(events.rules(width=2, min_count=2))[:, :2].rows() == [([["a"], ["b"]], 2)]
+    assert events.count(events.base(min_count=1))["count"].to_list() == [2, 1]
+    with pytest.raises(dm.DriftmineError, match="needs the column 'items'"):
+        baskets.count(events.base(min_count=1))
+    with pytest.raises(dm.DriftmineError, match="has no order"):
+        events.occurrences({"a", "b"})
+
+
 def test_nothing_and_too_much(sales):
     data = dm.Baskets(sales, **READING)
     nothing = data.trend(PATTERNS, start="2025-02-01", end="2025-02-01")

@@ -68,7 +68,7 @@ def test_bad_questions_get_a_message(client):
         ('{"containing": "tea"}', "“Containing” cannot be 'tea'"),
         ('{"min_count": 0}', "“Min count” must be a whole number"),
         ('{"view": "all"}', "“View” must be one of"),
-        ('{"width": 3}', "“Width” is not an option here"),
+        ('{"width": 3}', "“Width” is for episodes"),
     ]:
         response = client.post("/api/table", content=body)
         assert response.status_code == 400

@@ -36,7 +36,7 @@ _ROUND_POSITIONS: list[Length] = [digit * 10**power for power in range(18) for d
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def unit_by_size(size: float) -> TimeUnit:
+def unit_by_size(size: float | Fraction) -> TimeUnit:
     """The unit in which a Unix time of this size falls before the year 5000."""
     return "s" if size < 1e11 else "ms" if size < 1e14 else "us" if size < 1e17 else "ns"
 
@@ -104,7 +104,7 @@ class Clock:
                 f"{option(name)} must be a time such as '2011-11-01' or '2011-11-01 14:30', "
                 f"or a Unix time, not {quote(moment)}."
             )
-        by_size = unit_by_size(abs(float(number)))
+        by_size = unit_by_size(abs(number))
         unit = by_size if self.unit is None or (by_size != "s" and self.unit == "s") else self.unit
         return _clamp(math.ceil(number * TICKS[unit]))
 

@@ -1,6 +1,6 @@
 """Itemsets or episodes as arrays, on their way from a miner or a user to a result table."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,8 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftmine.core.arrays import Codes, Flags, Ints, nest, offsets_of, pick, take_rows, unnest
-from driftmine.core.errors import DriftmineError, quote
+from driftmine.core.errors import DriftmineError, listing, quote
 from driftmine.core.labels import MISSING, encode, from_values
+from driftmine.core.query import is_collection
 
 Column = Literal["items", "episode"]
 
@@ -53,8 +54,8 @@ class Patterns:
     @classmethod
     def given(cls, patterns: Any, column: Column) -> "Patterns":
         """Read what a user passed: lists of labels or steps, a result's column, or the result."""
-        if isinstance(patterns, pl.DataFrame) and column in patterns.columns:
-            patterns = patterns[column]
+        if hasattr(patterns, "columns"):
+            patterns = _of_result(pl.DataFrame(patterns), column)
         if isinstance(patterns, pl.Series) and patterns.name == column and _depth(patterns.dtype):
             patterns = patterns.filter(patterns.list.len() != 0)  # `compare`'s overall row
         depth = 2 if column == "episode" else 1
@@ -112,23 +113,37 @@ def _depth(dtype: Any) -> int:
     return 1 + _depth(dtype.inner) if isinstance(dtype, pl.List) else 0
 
 
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+def _of_result(result: pl.DataFrame, column: Column) -> pl.Series:
+    """The patterns that a result lists, or that its rules split."""
+    if "antecedent" in result.columns and "consequent" in result.columns:
+        name = "episode" if _depth(result["antecedent"].dtype) == 2 else "items"
+        whole = pl.concat_list("antecedent", "consequent").alias(name)
+        result = result.select(whole if name == "episode" else whole.list.sort())
+        result = result.unique(maintain_order=True)
+    for name in ["items"] if column == "items" else ["episode", "events"]:
+        if name in result.columns:
+            return result[name]
+    raise DriftmineError(
+        f"A table of patterns needs the column {quote(column)}; this one has "
+        f"{listing(result.columns) or 'none'}."
+    )
 
 
 def _flatten(patterns: Any, column: Column) -> tuple[Ints, Ints, pl.Series]:
     """The offsets of patterns into sets, the offsets of sets into labels, and the labels."""
-    listed = list(patterns) if _is_collection(patterns) else [patterns]
+    listed = list(patterns) if is_collection(patterns) else [patterns]
     for pattern in listed:
-        if not _is_collection(pattern):
+        if not is_collection(pattern) or isinstance(pattern, Mapping):
             raise DriftmineError(
                 f"Give a list of patterns, each a list itself, such as [['a', 'b'], ['c']]; "
                 f"{quote(pattern)} is not a pattern."
             )
+        if column == "episode" and isinstance(pattern, Set) and len(pattern) > 1:
+            raise DriftmineError(f"An episode is a list of steps; {quote(pattern)} has no order.")
     if column == "items":
         nested = [[list(pattern)] for pattern in listed]
     else:
-        nested = [[list(s) if _is_collection(s) else [s] for s in steps] for steps in listed]
+        nested = [[list(s) if is_collection(s) else [s] for s in steps] for steps in listed]
     sets = [labels for pattern in nested for labels in pattern]
     outer, inner = (offsets_of(np.array([len(x) for x in xs], np.int64)) for xs in (nested, sets))
     return outer, inner, from_values(label for labels in sets for label in labels)

@@ -7,6 +7,8 @@ from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, get_args
 
+import numpy as np
+
 from driftmine.core.clock import Clock, Interval, Length, Moment
 from driftmine.core.errors import DriftmineError, listing, nearest, option, quote
 
@@ -64,6 +66,9 @@ class MiningOptions(FilterOptions, total=False):
 
 EPISODE_OPTIONS = frozenset(SpanOptions.__annotations__) | {"starts_with", "ends_with"}
 
+_WHOLE_NUMBERS = {"width", "threads", "top", "min_len", "max_len", "min_count", "max_patterns"}
+_LABEL_LISTS = {"containing", "excluding", "starts_with", "ends_with"}
+
 
 @dataclass(frozen=True)
 class Query:
@@ -95,12 +100,11 @@ class Query:
         """Check a caller's options; `None` stands for an option's default."""
         given = {name: value for name, value in options.items() if value is not None}
         check_names(given, allowed or (field.name for field in fields(cls)))
-        for name in given.keys() & {"width", "threads", "top", "min_len", "max_len"}:
-            given[name] = whole_number(given[name], name)
-        for name in given.keys() & {"min_count", "max_patterns"}:
-            given[name] = whole_number(given[name], name)
-        for name in given.keys() & {"containing", "excluding", "starts_with", "ends_with"}:
-            given[name] = labels_given(given[name])
+        for name, value in given.items():
+            if name in _WHOLE_NUMBERS:
+                given[name] = whole_number(value, name)
+            elif name in _LABEL_LISTS:
+                given[name] = labels_given(value, name)
         query = cls(**given)
         query._check()
         return query
@@ -109,6 +113,8 @@ class Query:
         check_choice(self.kind, "kind", get_args(Kind))
         check_choice(self.measure, "measure", get_args(Measure))
         check_choice(self.sort, "sort", get_args(Sort))
+        if not isinstance(self.snap, bool | np.bool_):
+            raise DriftmineError(f"{option('snap')} is True or False, not {quote(self.snap)}.")
         share = self.min_support
         if share is not None and not (is_number(share) and 0 < share <= 1):
             raise DriftmineError(
@@ -179,10 +185,17 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def labels_given(value: Any) -> tuple[Any, ...]:
-    """The labels of an option that takes several, or one bare."""
-    bare = isinstance(value, str | bytes) or not isinstance(value, Iterable)
-    return (value,) if bare else tuple(value)
+def is_collection(value: object) -> bool:
+    """Whether a value holds others. Text does not."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def labels_given(value: Any, name: str) -> tuple[Any, ...]:
+    """The labels of the option `name`, which takes several, or one bare."""
+    labels = tuple(value) if is_collection(value) else (value,)
+    if isinstance(value, Mapping) or any(one is None or is_collection(one) for one in labels):
+        raise DriftmineError(f"{option(name)} takes a list of labels, not {quote(value)}.")
+    return labels
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
@@ -197,7 +210,7 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 
 def check_choice(value: object, name: str, choices: Iterable[str]) -> None:
     """Refuse a value of the option `name` that is not one of its choices."""
-    if value not in tuple(choices):
+    if not isinstance(value, str) or value not in choices:
         raise DriftmineError(
             f"{option(name)} must be one of {listing(choices)}, not {quote(value)}."
         )

@@ -89,6 +89,7 @@ class HeldInFull(Generic[Data]):
     """All of a `Timeline` but `view`, for data of which nothing is rolled up."""
 
     data: Data
+    until: int | None = None  # no more data is to come before this tick
 
     @property
     def clock(self) -> Clock:
@@ -97,8 +98,9 @@ class HeldInFull(Generic[Data]):
 
     @property
     def extent(self) -> Interval:
-        """From the oldest time to one tick past the newest."""
-        return extent(self.data.times)
+        """From the oldest time to one tick past the newest, or up to `until`."""
+        start, end = extent(self.data.times)
+        return Interval(start, end if self.until is None else max(end, self.until))
 
     @property
     def labels(self) -> pl.Series:

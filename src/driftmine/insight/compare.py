@@ -14,7 +14,7 @@ from driftmine.core.query import FilterOptions, Query
 from driftmine.core.timeline import Timeline, View
 from driftmine.insight.contrast import Contrast, Sides
 from driftmine.insight.counter import Counter
-from driftmine.insight.rate import overall
+from driftmine.insight.rate import observed, overall
 from driftmine.insight.redundancy import unexplained, weakest_label
 from driftmine.insight.search import most_frequent, search
 from driftmine.insight.significance import Tested, adjusted, log_factors
@@ -48,9 +48,10 @@ class Baseline:
     start: Moment | None
     end: Moment | None
 
-    def interval(self, timeline: Timeline, compared: Interval) -> Interval:
+    def view(self, timeline: Timeline, compared: Interval, snap: bool) -> View:
         """By default all of another source, or all that came before the compared interval."""
-        clock, extent = timeline.clock, timeline.extent
+        source = self.other or timeline
+        clock, extent = source.clock, source.extent
         start = extent.start if self.start is None else clock.tick(self.start, "baseline_start")
         if self.end is None:
             earlier = self.other is None and (self.start is None or start < compared.start)
@@ -63,24 +64,25 @@ class Baseline:
                     f"{option('baseline_end', self.end)}."
                 )
         start = max(start, extent.start)
-        return Interval(start, max(start, min(end, extent.end)))
+        return source.view(Interval(start, max(start, min(end, extent.end))), snap)
 
 
 def compare(timeline: Timeline, baseline: Baseline, query: Query) -> pl.DataFrame:
     """The answer to `compare`."""
     source = baseline.other or timeline
     now = timeline.view(query.interval(timeline.clock, timeline.extent), query.snap)
-    then = source.view(baseline.interval(source, now.interval), query.snap)
+    then = baseline.view(timeline, now.interval, query.snap)
     some = most_frequent(now, replace(query, min_len=1, max_len=1), 1)
     table = _table(Contrast(some, some).take(np.arange(0)), np.zeros(0), None)
     if not then.total(query):
         warn(
             "The baseline is empty, so nothing can be compared. Choose a later interval with "
-            f"{option('start')} or {option('last')}, or another {option('baseline')}."
+            f"{option('start')} or {option('last')}, or another baseline with "
+            f"{option('baseline_start')} or {option('baseline')}."
         )
         return table
-    length = now.interval.end - max(now.interval.start, timeline.extent.start)
-    parts = slices(source, then.interval, length)
+    start, end = observed(timeline, now.interval)
+    parts = slices(source, then.interval, end - start)
     rate = overall(timeline, now, source, then, parts)
     if now.total(query):
         sides = Sides(Counter(now, query), Counter(then, query))
@@ -99,7 +101,7 @@ def _changes(sides: Sides, parts: list[View], growth: float) -> tuple[Contrast, 
     query = sides.query
     patterns, strength = search(
         [sides.now, sides.then],
-        replace(query, min_support=None, min_count=None),
+        replace(query, min_support=None, min_count=2 if query.has_threshold else _MIN_COUNT // 2),
         lambda some: sides.count(some).strength(),
         _HOLDING,
     )

@@ -1,10 +1,9 @@
 """What a rule must satisfy."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict
-
-import numpy as np
 
 from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.core.query import ITEMS_PER_PATTERN, Query, is_number, labels_given, whole_number
@@ -37,12 +36,12 @@ class Demands:
         given = {name: value for name, value in taken.items() if value is not None}
         for name, most, what in [
             ("min_confidence", 1, "a share from 0 to 1"),
-            ("min_lift", np.inf, "0 or more"),
+            ("min_lift", sys.float_info.max, "a number of 0 or more"),
         ]:
             if name in given and not (is_number(given[name]) and 0 <= given[name] <= most):
                 raise DriftmineError(f"{option(name)} must be {what}, not {quote(given[name])}.")
         for name in given.keys() & {"antecedent", "consequent"}:
-            given[name] = labels_given(given[name])
+            given[name] = labels_given(given[name], name)
         if "max_consequent" in given:
             given["max_consequent"] = whole_number(given["max_consequent"], "max_consequent")
         return cls(**given)

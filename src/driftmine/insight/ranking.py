@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from driftmine.core.arrays import Floats, Ints
+from driftmine.core.errors import option, warn
 from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.core.timeline import View
@@ -19,6 +20,7 @@ from driftmine.insight.surprise import surprise
 FIRST_LOOK = 20  # rows
 _HOLDING = 0.7  # the part of its surprise that a pattern must keep as it grows
 _LENGTH_BONUS = 0.15  # of its score, for each of a pattern's first few labels
+_PLENTY = 1_000  # baskets or steps, among which something should repeat
 _MOST_CLOSED = 2_000
 _MOST_INFORMATIVE = 5_000
 _PLAIN_LENGTH = 4  # the longest episode that is listed just for being frequent or closed
@@ -30,6 +32,11 @@ def choose(view: View, query: Query) -> Counted:
         patterns = informative(view, query).patterns
         found = view.count(patterns.take(varied(patterns)), query)
         found = found if len(found) else plain(view, query, FIRST_LOOK)
+        if found.total >= _PLENTY and len(found) and found.count_max.max() == 1:
+            warn(
+                "No pattern occurs twice. If labels hold ids, times or other numbers, "
+                f"{option('mask', True)} turns those into placeholders."
+            )
         return found.take(in_order(found.count, query))
     return by_surprise(view, query) if query.sort == "surprise" else view.mine(query)
 

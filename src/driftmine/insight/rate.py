@@ -6,6 +6,8 @@ import numpy as np
 
 from driftmine.core.arrays import Floats
 from driftmine.core.clock import DAY, SECOND, TICKS, Duration, Interval
+from driftmine.core.errors import option, warn
+from driftmine.core.export import moment_text
 from driftmine.core.query import Query
 from driftmine.core.timeline import Timeline, View
 from driftmine.insight.stats import LEVEL, from_student, log_tail, rate_score
@@ -38,23 +40,40 @@ class _Flow(NamedTuple):
         return rate_score(np.array([self.total]), self.ticks, *other)
 
 
+def observed(timeline: Timeline, interval: Interval) -> Interval:
+    """The part of an interval that the data covers. One wholly after the data is a silence."""
+    first, last = timeline.extent
+    end = min(interval.end, last) if interval.start < last else interval.end
+    return Interval(max(interval.start, first), end)
+
+
 def overall(
     timeline: Timeline, now: View, source: Timeline, then: View, slices: list[View]
 ) -> Overall:
     """It is not tested between two groups of rows from one time, nor long after the data's end."""
-    start, end = max(now.interval.start, timeline.extent.start), now.interval.end
+    start, end = observed(timeline, now.interval)
     if not (timeline.clock.timed and source.clock.timed) or start >= end:
         return Overall(None)
-    flow = _Flow(_total(now), _lasting(Interval(start, end), timeline, _grain(timeline)))
-    grain = _grain(source)
+    own_grain, grain = _grain(timeline), _grain(source)
     usual = _Flow(_total(then), _lasting(then.interval, source, grain))
-    growth = flow.total * usual.ticks / (usual.total * flow.ticks)
-    overlapping = start < then.interval.end and then.interval.start < end
-    if overlapping or start - timeline.extent.end > min(flow.ticks, usual.ticks):
-        return Overall(growth)
     parts = [_Flow(_total(view), _lasting(view.interval, source, grain)) for view in slices]
-    score = _score(flow, usual, [part for part in parts if part.ticks > 1 or part.total])
-    return Overall(growth, 2 * float(np.exp(log_tail(score))[0]) / RATE_PART)
+    parts = [part for part in parts if part.ticks > 1 or part.total]
+
+    def up_to(end: int) -> Overall:
+        flow = _Flow(_total(now), _lasting(Interval(start, end), timeline, own_grain))
+        growth = flow.total * usual.ticks / (usual.total * flow.ticks)
+        overlapping = start < then.interval.end and then.interval.start < end
+        if overlapping or start - timeline.extent.end > min(flow.ticks, usual.ticks):
+            return Overall(growth)
+        return Overall(growth, 2 * np.exp(log_tail(_score(flow, usual, parts))).item() / RATE_PART)
+
+    rate = up_to(end)
+    if not rate.changed and up_to(now.interval.end).changed:
+        warn(
+            f"The data ends at {moment_text(timeline.clock.moment(end - 1))}, well before "
+            f"{option('end')}, so rates are taken up to there. If more was due, that is an outage."
+        )
+    return rate
 
 
 def _score(flow: _Flow, usual: _Flow, parts: list[_Flow]) -> Floats:

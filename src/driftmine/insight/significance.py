@@ -63,7 +63,8 @@ def log_factors(sides: Sides, patterns: Patterns) -> Floats:
     patterns, so it holds however the search chose. Short patterns of common labels weigh most.
     """
     episodes, views = patterns.opens is not None, (sides.now.view, sides.then.view)
-    labels, (codes, *_) = union([patterns.labels, *(view.labels for view in views)])
+    dictionaries = {id(view.labels): view.labels for view in views}  # often one and the same
+    labels, (codes, *_) = union([patterns.labels, *dictionaries.values()])
     alone = shapes.singles(labels, episodes)
     counts = np.add(*(view.count(alone, sides.query).count for view in views))
     weights = (counts / max(counts.sum(), 1) + 1 / max(int(np.count_nonzero(counts)), 1)) / 2

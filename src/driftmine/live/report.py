@@ -52,8 +52,8 @@ class Report:
 class HeldBaskets(BasketQueries):
     """The queries of `Baskets` on some that are already read."""
 
-    def __init__(self, data: BasketData) -> None:
-        self._held = BasketTimeline(data)
+    def __init__(self, data: BasketData, until: int) -> None:
+        self._held = BasketTimeline(data, until)
 
     @property
     def _timeline(self) -> Timeline:
@@ -63,8 +63,8 @@ class HeldBaskets(BasketQueries):
 class HeldEvents(EventQueries):
     """The queries of `Events` on some that are already read."""
 
-    def __init__(self, data: EventData) -> None:
-        self._data, self._held = data, EventTimeline(data)
+    def __init__(self, data: EventData, until: int | None = None) -> None:
+        self._data, self._held = data, EventTimeline(data, until)
 
     @property
     def _timeline(self) -> Timeline:
@@ -93,7 +93,8 @@ class Reporter:
 
         An answer that is too large is left out, as the next one may well be smaller.
         """
-        held = HeldBaskets(data) if isinstance(data, BasketData) else HeldEvents(data)
+        until = interval.end
+        held = HeldBaskets(data, until) if isinstance(data, BasketData) else HeldEvents(data, until)
         mine = held.itemsets if isinstance(held, HeldBaskets) else held.episodes
         start, end = map(self._clock.moment, interval)
         when: dict[str, Any] = {"start": start, "end": end}

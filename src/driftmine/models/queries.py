@@ -10,14 +10,14 @@ import polars as pl
 from driftmine.core.clock import Length
 from driftmine.core.data import EventData, extent
 from driftmine.core.errors import DriftmineError, option, quote
-from driftmine.core.labels import from_values, lookup_or_warn
+from driftmine.core.labels import from_values, lookup_or_warn, union
 from driftmine.core.patterns import Column, Patterns
 from driftmine.core.query import (
     EPISODE_OPTIONS,
     CountOptions,
     MiningOptions,
     Query,
-    labels_given,
+    is_collection,
     whole_number,
 )
 from driftmine.core.timeline import Timeline, View
@@ -52,10 +52,14 @@ class Queries(ABC):
         """The interval that these options choose, its total, and whether its counts are exact."""
         query = self._query(options, CountOptions.__annotations__)
         timeline = self._timeline
-        view = _view(timeline, query)
-        start, end = view.interval
-        moment = timeline.clock.moment
-        return Overview(moment(start), moment(end, end=True), view.total(query), view.exact)
+        return _overview(timeline, _view(timeline, query), query)
+
+    def baseline_overview(self, **options: Unpack[CompareOptions]) -> Overview:
+        """The same for the baseline that `compare` takes under these options."""
+        baseline, query = self._comparison(options)
+        timeline = self._timeline
+        view = baseline.view(timeline, _view(timeline, query).interval, query.snap)
+        return _overview(baseline.other or timeline, view, query)
 
     def count(self, patterns: Any, **options: Unpack[CountOptions]) -> pl.DataFrame:
         """The counts of the given patterns, in their order, with the columns of a mining result.
@@ -63,6 +67,7 @@ class Queries(ABC):
         Args:
             patterns: A list of patterns, or a result, or its first column. An itemset is a list
                 of items. An episode is a list of steps, and a step of one event may be bare.
+                A rule stands for the pattern that it splits.
             start, end, last, snap, threads: As in `itemsets` and `episodes`.
             within, width, measure: As in `episodes`, but the span is optional.
         """
@@ -95,9 +100,11 @@ class Queries(ABC):
         demands = Demands.take(given)
         query = self._query(given, RuleOptions.__annotations__)
         if given.get("measure") not in (None, "head"):
-            raise DriftmineError(f"Rules count heads, so {option('measure')} cannot apply.")
+            raise DriftmineError(
+                f"Rules count heads, so {option('measure', query.measure)} cannot apply."
+            )
         timeline = self._timeline
-        _warn_of_unseen(timeline, query, *demands.antecedent, *demands.consequent)
+        _warn_of_unseen([timeline], query, *demands.antecedent, *demands.consequent)
         return rules(_view(timeline, query), timeline.clock, query, demands)
 
     def compare(self, **options: Unpack[CompareOptions]) -> pl.DataFrame:
@@ -121,25 +128,18 @@ class Queries(ABC):
             `ratio`, of the supports, and in the overall row of the rates; `rate_ratio`, of the
             counts per unit of time; and `p_value`, adjusted for the number of patterns.
         """
-        given: dict[str, Any] = dict(options)
-        other, start, end = (given.pop(name, None) for name in BaselineOptions.__annotations__)
-        query = self._query(given, CompareOptions.__annotations__)
-        if all(choice is None for choice in (query.start, query.last, other, start, end)):
-            raise DriftmineError(
-                f"Say what to compare: give {option('start')} or {option('last')} to hold an "
-                f"interval against the time before it, or another source as {option('baseline')}."
-            )
+        baseline, query = self._comparison(options)
         timeline = self._timeline
-        if other is None:
-            _warn_of_unseen(timeline, query)
-        else:
-            other = self._other(other)
-        return compare(timeline, Baseline(other, start, end), query)
+        sides = [timeline] if baseline.other is None else [timeline, baseline.other]
+        _warn_of_unseen(sides, query)
+        return compare(timeline, baseline, query)
 
     def trend(
         self, patterns: Any, every: Length | None = None, **options: Unpack[CountOptions]
     ) -> pl.DataFrame:
         """The counts of the given patterns in each period, pattern by pattern.
+
+        Each is what `count` gives for that period: an episode that crosses an edge is in neither.
 
         Args:
             patterns: As in `count`.
@@ -167,14 +167,26 @@ class Queries(ABC):
         """
         query = self._query(options, CountOptions.__annotations__)
         timeline = self._timeline
-        given = self._given(timeline, [labels_given(pattern)])
+        given = self._given(timeline, [pattern if is_collection(pattern) else [pattern]])
         return _view(timeline, query).occurrences(given, query)
 
     def _mine(self, options: Mapping[str, Any]) -> pl.DataFrame:
         query = self._query(options, MiningOptions.__annotations__)
         timeline = self._timeline
-        _warn_of_unseen(timeline, query)
+        _warn_of_unseen([timeline], query)
         return choose(_view(timeline, query), query).table()
+
+    def _comparison(self, options: Mapping[str, Any]) -> tuple[Baseline, Query]:
+        given = dict(options)
+        other, start, end = (given.pop(name, None) for name in BaselineOptions.__annotations__)
+        query = self._query(given, CompareOptions.__annotations__)
+        if all(choice is None for choice in (query.start, query.last, other, start, end)):
+            raise DriftmineError(
+                f"Say what to compare: give {option('start')} or {option('last')} to hold an "
+                f"interval against the time before it, or name a baseline with "
+                f"{option('baseline_start')} or {option('baseline')}."
+            )
+        return Baseline(None if other is None else self._other(other), start, end), query
 
     def _other(self, source: Any) -> Timeline:
         other = source if isinstance(source, Queries) else self._alike(source)
@@ -191,6 +203,9 @@ class Queries(ABC):
 
     def _query(self, options: Mapping[str, Any], allowed: Iterable[str]) -> Query:
         foreign = EPISODE_OPTIONS if self._column == "items" else frozenset()
+        for name, value in options.items():
+            if name in foreign and value is not None:
+                raise DriftmineError(f"{option(name)} is for episodes, and these are baskets.")
         return Query.parse(options, set(allowed) - foreign)
 
     def _given(self, timeline: Timeline, patterns: Any) -> Patterns:
@@ -270,7 +285,8 @@ class EventQueries(Queries):
         events contain it, and at most `tolerance` more. Ties are taken in input order.
         """
         given: dict[str, Any] = dict(options)
-        tolerance = whole_number(given.pop("tolerance", None) or 0, "tolerance", least=0)
+        tolerance = given.pop("tolerance", None)
+        tolerance = 0 if tolerance is None else whole_number(tolerance, "tolerance", least=0)
         query = self._query(given, BaseOptions.__annotations__)
         data = self._data
         return base(data.during(query.interval(data.clock, extent(data.times))), query, tolerance)
@@ -280,7 +296,14 @@ def _view(timeline: Timeline, query: Query) -> View:
     return timeline.view(query.interval(timeline.clock, timeline.extent), query.snap)
 
 
-def _warn_of_unseen(timeline: Timeline, query: Query, *others: Any) -> None:
+def _overview(timeline: Timeline, view: View, query: Query) -> Overview:
+    """The moment that `last` reaches back to is not in the interval, so the start is rounded up."""
+    start = timeline.clock.moment(view.interval.start, end=query.last is not None)
+    end = timeline.clock.moment(view.interval.end, end=True)
+    return Overview(start, end, view.total(query), view.exact)
+
+
+def _warn_of_unseen(timelines: list[Timeline], query: Query, *others: Any) -> None:
     named = (*query.containing, *query.excluding, *query.starts_with, *query.ends_with, *others)
     if named:
-        lookup_or_warn(timeline.labels, from_values(named))
+        lookup_or_warn(union([each.labels for each in timelines])[0], from_values(named))
