@@ -59,9 +59,10 @@ def reference():
     for name, command in commands().items():
         prose, examples = prose_and_examples(command)
         options = [p for p in command.params if p.param_type_name == "option"]
+        arguments = [p.metavar + "..." * (p.nargs < 0) for p in command.params if p not in options]
+        options = [option for option in options if not option.hidden]
         for option in options:
             panels.setdefault(option.rich_help_panel or "Other", []).append(option_row(option))
-        arguments = [p.metavar + "..." * (p.nargs < 0) for p in command.params if p not in options]
         sections += [
             f"## {name}",
             f"`{' '.join(['driftmine', name, *arguments])} [OPTIONS]`",

@@ -120,3 +120,30 @@ def test_only_long_work_on_a_terminal_shows_progress(
     bar.clear()
     out, err = capsys.readouterr()
     assert (out, "Mining" in err and "25%" in err) == ("", shown)
+
+
+def test_a_heading_says_the_baseline_a_first_look_and_where_the_data_is(driftmine, till):
+    def heading(line):
+        return driftmine(f"{line} --output table").out.splitlines()[:2]
+
+    assert heading(f"compare {till} --last 1d") == [
+        "Changes in 1 basket, after 2025-01-02 through 2025-01-03 UTC; exact counts",
+        "Against 3 baskets, 2025-01-01 through 2025-01-02 UTC",
+    ]
+    assert heading(f"itemsets {till}")[1].startswith("A first look")
+    assert heading(f"itemsets {till} --start 2030 --top 1")[1] == (
+        "The data covers 2025-01-01 through 2025-01-03 UTC."
+    )
+
+
+def test_details_give_way_before_a_pattern_wraps():
+    result = pl.DataFrame({"items": [["x" * 30]], "count": 7, "leverage": 0.25})
+    assert [str(column.header) for column in table_of(result, 40).columns] == ["items", "count"]
+
+
+def test_a_bad_value_is_quoted_and_help_offers_nothing_that_is_refused(driftmine, till):
+    assert "not 'many'" in driftmine(f"itemsets {till} --top many").refusal
+    assert "--starts-with is for episodes" in driftmine(f"rules {till} --starts-with tea").refusal
+    assert "'caf\\udce9'" in driftmine(f"itemsets {till} --containing caf\udce9").refusal
+    assert "--measure" not in driftmine("rules --help").out
+    assert "--by" not in driftmine("base --help").out

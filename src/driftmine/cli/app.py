@@ -11,6 +11,7 @@ import driftmine as dm
 from driftmine.cli import demo, explore, insight, messages, mining, stores, watch
 from driftmine.cli.groups import with_groups
 from driftmine.cli.options import flag
+from driftmine.core.errors import quote
 
 COMMANDS: dict[str, list[Any]] = {
     "Find patterns": [mining.itemsets, mining.episodes, mining.base],
@@ -70,11 +71,22 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except typer.TyperException as error:
-        messages.say(error.format_message())
+        messages.say(_with_bad_value(error))
     except dm.DriftmineError as error:
         messages.say(error.spelled(messages.as_flag))
     except OSError as error:
         messages.say(str(error))
+    except UnicodeEncodeError as error:
+        messages.say(f"{quote(error.object)} is not valid {error.encoding} text.")
     except MemoryError:
         messages.say("Out of memory. To summarise a large file piece by piece, use ingest.")
     return 2
+
+
+def _with_bad_value(error: typer.TyperException) -> str:
+    """Typer's message for a value of the wrong type leaves the value out; its cause has it."""
+    message = error.format_message().replace("Value error, ", "")
+    faults: list[dict[str, Any]] = getattr(error.__cause__, "errors", list)()
+    if faults and (value := quote(faults[0]["input"])) not in message:
+        return f"{message.partition(', unable to parse')[0].rstrip('.')}, not {value}."
+    return message

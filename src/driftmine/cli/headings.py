@@ -1,20 +1,41 @@
-"""The line above a table: the interval, its total, and whether the counts are exact."""
+"""The lines above a table: the interval, its total, and whether the counts are exact."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from driftmine.models.queries import Queries
+    from driftmine.models.queries import Overview, Queries
+
+_INEXACT = "counts are lower bounds"
 
 
-def heading(title: str, data: "Queries", **options: Any) -> str:
-    """For a query of `data` with these options of interval and span."""
-    from driftmine.models.queries import BasketQueries
+def heading(title: str, data: "Queries", options: Mapping[str, Any]) -> str:
+    """For the query of `data` that had these options."""
+    from driftmine.core.query import CountOptions
 
-    start, end, total, exact = data.overview(**options)
-    unit = unit_of(options.get("measure"), events=not isinstance(data, BasketQueries))
-    quality = "exact counts" if exact else "true counts lie between count and count max"
-    return f"{title} in {amount(total, unit)}, {interval_text(start, end)}; {quality}"
+    seen = data.overview(**{k: v for k, v in options.items() if k in CountOptions.__annotations__})
+    line = f"{title} in {_contents(data, seen, options)}; "
+    line += "exact counts" if seen.exact else _INEXACT
+    if not seen.total and (whole := data.overview()).total:
+        return f"{line}\nThe data covers {interval_text(whole.start, whole.end)}."
+    return line
+
+
+def mining_heading(title: str, data: "Queries", options: Mapping[str, Any]) -> str:
+    """The same, and it says when the rows are not the most frequent."""
+    lines = heading(title, data, options)
+    if options.keys() & {"min_support", "min_count", "top"}:
+        return lines
+    return f"{lines}\nA first look at the most informative. For the most frequent, give --top N."
+
+
+def comparing_heading(data: "Queries", options: Mapping[str, Any]) -> str:
+    """The same, with the baseline."""
+    baseline = data.baseline_overview(**options)
+    against = f"Against {_contents(data, baseline, options)}"
+    against += "" if baseline.exact else f"; {_INEXACT}"
+    return f"{heading('Changes', data, options)}\n{against}"
 
 
 def unit_of(measure: str | None, *, events: bool) -> str:
@@ -53,3 +74,10 @@ def _just_before(moment: datetime | int) -> datetime | None:
     if not isinstance(moment, datetime) or moment.microsecond % 1000 != 1:
         return None
     return (moment - timedelta(microseconds=1)).replace(fold=moment.fold)
+
+
+def _contents(data: "Queries", seen: "Overview", options: Mapping[str, Any]) -> str:
+    from driftmine.models.queries import EventQueries
+
+    unit = unit_of(options.get("measure"), events=isinstance(data, EventQueries))
+    return f"{amount(seen.total, unit)}, {interval_text(seen.start, seen.end)}"

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from driftmine.cli.groups import Group, given
-from driftmine.cli.headings import heading
+from driftmine.cli.headings import comparing_heading, heading, mining_heading
 from driftmine.cli.options import (
+    SPAN,
     Choosing,
     Count,
     Ends,
@@ -49,6 +50,13 @@ class RuleChoosing(Group):
 
 
 @dataclass(kw_only=True)
+class HeadSpan(Span):
+    """Rules count heads, so their help offers no measure."""
+
+    measure: Annotated[Text, flag(SPAN, "", "", hidden=True)] = None
+
+
+@dataclass(kw_only=True)
 class BaselineWhen(Group):
     """The interval to compare against."""
 
@@ -64,7 +72,7 @@ def rules(
     sources: Sources,
     reading: AnyReading,
     rule_choosing: RuleChoosing,
-    span: Span,
+    span: HeadSpan,
     ends: Ends,
     when: When,
     choosing: Choosing,
@@ -79,8 +87,8 @@ def rules(
       driftmine rules alarms.csv --event alarm --time time --by device --within 1m
     """
     data = open_either(sources, reading, span)
-    result = data.rules(**given(rule_choosing, span, ends, when, choosing))
-    output.show(result, heading("Rules", data, **given(span, when)))
+    options = given(rule_choosing, span, ends, when, choosing)
+    output.show(data.rules(**options), mining_heading("Rules", data, options))
 
 
 def compare(
@@ -116,7 +124,7 @@ def compare(
         if baseline or baseline_where:
             baseline_reading = replace(reading, where=baseline_where or reading.where)
             options["baseline"] = open_either(baseline or sources, baseline_reading, span)
-    output.show(data.compare(**options), heading("Changes", data, **given(span, when)))
+    output.show(data.compare(**options), comparing_heading(data, options))
 
 
 def trend(
@@ -133,12 +141,14 @@ def trend(
 ) -> None:
     """How the count of given patterns moves over time.
 
+    An episode counts in a period only if it lies wholly inside it.
+
     Examples:
       driftmine trend shop.db --pattern 'cinnamon + oranges' --every 1mo
     """
     data = open_either(sources, reading, span)
     result = data.trend([_parsed(text, data) for text in pattern], every=every, **given(span, when))
-    output.show(result, heading("Trend", data, **given(span, when)))
+    output.show(result, heading("Trend", data, given(span, when)))
 
 
 def occurrences(
@@ -157,7 +167,7 @@ def occurrences(
     """
     data = open_either(sources, reading, span)
     result = data.occurrences(_parsed(pattern, data), **given(span, when))
-    output.show(result, heading("Occurrences", data, **given(span, when)))
+    output.show(result, heading("Occurrences", data, given(span, when)))
 
 
 def _parsed(pattern: str, data: "Queries") -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import driftmine as dm
 from driftmine.cli.cluster import Cluster
 from driftmine.cli.groups import given
-from driftmine.cli.headings import heading
+from driftmine.cli.headings import heading, mining_heading
 from driftmine.cli.method import Method
 from driftmine.cli.options import (
     CHOOSING,
@@ -19,7 +19,7 @@ from driftmine.cli.options import (
     flag,
 )
 from driftmine.cli.output import Output
-from driftmine.cli.reading import BasketReading, EventReading
+from driftmine.cli.reading import BasketReading, EventReading, SequenceReading
 from driftmine.cli.sources import Sources, open_events
 
 
@@ -42,9 +42,9 @@ def itemsets(
       driftmine itemsets shop.db --last 7d --top 20 -o week.csv
       driftmine itemsets requests.csv --fields region,status --method fids --batch 5000
     """
+    options = given(when, choosing)
     with cluster.baskets(sources, reading, method) as baskets:
-        result = baskets.itemsets(**given(when, choosing))
-        output.show(result, heading("Itemsets", baskets, **given(when)))
+        output.show(baskets.itemsets(**options), mining_heading("Itemsets", baskets, options))
 
 
 def episodes(
@@ -66,14 +66,14 @@ def episodes(
       driftmine episodes alarms.csv --event alarm --time time --by device --within 1m
       driftmine episodes alarms.csv --event alarm --width 5 --min-count 500
     """
+    options = given(span, ends, when, choosing)
     with cluster.events(sources, reading) as events:
-        result = events.episodes(**given(span, ends, when, choosing))
-        output.show(result, heading("Episodes", events, **given(span, when)))
+        output.show(events.episodes(**options), mining_heading("Episodes", events, options))
 
 
 def base(
     sources: Sources,
-    reading: EventReading,
+    reading: SequenceReading,
     *,
     last_events: Annotated[
         Count, flag(INTERVAL, "N", "Look at the last N events only, not at all of them.")
@@ -98,4 +98,4 @@ def base(
         window.update(events)
         events = window
     result = events.base(tolerance=tolerance, **given(when, threshold))
-    output.show(result, heading("The base", events, **given(when)))
+    output.show(result, heading("The base", events, given(when)))

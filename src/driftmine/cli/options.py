@@ -48,9 +48,12 @@ class When(QueryGroup):
     """Which interval to look at."""
 
     start: Annotated[
-        Text, flag(INTERVAL, "TIME", "From this time or position on: 2025-11-01.", "--from")
+        Text,
+        flag(INTERVAL, "TIME", "From this time or position on: 2025-11-01.", "--from", "--start"),
     ] = None
-    end: Annotated[Text, flag(INTERVAL, "TIME", "Up to, but not including, this.", "--to")] = None
+    end: Annotated[
+        Text, flag(INTERVAL, "TIME", "Up to, but not including, this.", "--to", "--end")
+    ] = None
     last: Annotated[
         Text, flag(INTERVAL, "DURATION", "This long, up to the newest time in the data: 15m, 7d.")
     ] = None

@@ -108,6 +108,14 @@ class EventReading(Reading, _EventColumns):
 
 
 @dataclass(kw_only=True)
+class SequenceReading(EventReading):
+    """The base has no keys and takes ties in input order, so its help offers neither option."""
+
+    by: Annotated[Texts, flag(COLUMNS, "", "", hidden=True)] = None
+    ties: Annotated[Text, flag(READING, "", "", hidden=True)] = None
+
+
+@dataclass(kw_only=True)
 class AnyReading(Reading, _EventColumns, _BasketColumns):
     """For the commands that work on both."""
 

@@ -26,29 +26,24 @@ Sources = Annotated[
     ),
 ]
 
+_HOLDINGS = {
+    "history": "baskets, not events. Ask for itemsets",
+    "window": "events, not baskets. Ask for episodes",
+}
+
 
 def open_baskets(sources: list[str], reading: Reading) -> "BasketQueries":
     """A stored history, or else the baskets of the files."""
-    kind = store_kind(sources, reading)
-    if kind == "window":
-        raise DriftmineError(f"{quote(sources[0])} holds events, not baskets. Ask for episodes.")
-    return (
-        dm.BasketHistory.open(sources[0], read_only=True)
-        if kind
-        else dm.Baskets(paths(sources), **reading.options())
-    )
+    if _is_store(sources, reading, "history"):
+        return dm.BasketHistory.open(sources[0], read_only=True)
+    return dm.Baskets(paths(sources), **reading.options())
 
 
 def open_events(sources: list[str], reading: Reading) -> "dm.Events | dm.EventWindow":
     """A stored window, or else the events of the files."""
-    kind = store_kind(sources, reading)
-    if kind == "history":
-        raise DriftmineError(f"{quote(sources[0])} holds baskets, not events. Ask for itemsets.")
-    return (
-        dm.EventWindow.open(sources[0], read_only=True)
-        if kind
-        else dm.Events(paths(sources), **reading.options())
-    )
+    if _is_store(sources, reading, "window"):
+        return dm.EventWindow.open(sources[0], read_only=True)
+    return dm.Events(paths(sources), **reading.options())
 
 
 def open_either(
@@ -107,3 +102,11 @@ def store_kind(sources: list[str], reading: Reading) -> str | None:
                 )
             return kind
     return None
+
+
+def _is_store(sources: list[str], reading: Reading, wanted: str) -> bool:
+    """A store of the other kind is refused."""
+    kind = store_kind(sources, reading)
+    if kind and kind != wanted:
+        raise DriftmineError(f"{quote(sources[0])} holds {_HOLDINGS[kind]}.")
+    return kind == wanted

@@ -15,7 +15,8 @@ MOST_ROWS = 500
 _LONGEST_CELL = 400
 _NARROWEST_PATTERN = 20
 _UNLIMITED = 10_000  # the width of a file or a pipe
-_DETAILS = ("leverage", "conviction", "rate_ratio", "baseline_count", "support", "baseline_support")
+_DETAILS = ("leverage", "conviction", "rate_ratio", "baseline_count")  # go before a pattern wraps
+_SHARES = ("support", "baseline_support")  # go before it is squeezed
 
 
 def table_of(result: pl.DataFrame, width: int, rows: int = MOST_ROWS) -> Table:
@@ -25,9 +26,10 @@ def table_of(result: pl.DataFrame, width: int, rows: int = MOST_ROWS) -> Table:
     cells = readable(result.head(rows).drop(repeats))
     widths = {column.name: _width(column) for column in cells}
     wrapping = [name for name in widths if result[name].dtype.is_nested()]
-    widths |= {name: min(widths[name], _NARROWEST_PATTERN) for name in wrapping}
-    for name in _DETAILS:
-        if sum(widths.values()) + 2 * len(widths) > width:
+    for name in (*_DETAILS, *_SHARES):
+        if name in _SHARES:
+            widths |= {each: min(widths[each], _NARROWEST_PATTERN) for each in wrapping}
+        if sum(widths.values()) + 2 * (len(widths) - 1) > width:
             widths.pop(name, None)
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
@@ -60,7 +62,8 @@ def print_table(result: pl.DataFrame, heading: str) -> None:
 
 def _width(column: pl.Series) -> int:
     """Of its longest cell, or of the longest word of its name."""
-    return max(len(_shortened(text)) for text in [*column, *column.name.split("_")])
+    words = [column.name] if column.name == "p_value" else column.name.split("_")
+    return max(len(_shortened(text)) for text in [*column, *words])
 
 
 def _shortened(cell: str) -> str:
