@@ -154,7 +154,7 @@ def _room_below_bits(level: Level) -> int:
 
 
 def room_below_lists(rows: int, cells: int, slots: int) -> int:
-    """Words for offsets, weights and cells, and then for occurrences or for bits with spare sets."""
+    """Words for offsets, weights and cells, and then for occurrences, or for bits and spares."""
     return 5 * rows // 2 + 4 * cells // 3 + 4 * slots + 512
 
 

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any, Unpack
 
-from driftmine.core.data import EventData
 from driftmine.core.errors import DriftmineError, option
 from driftmine.episodes.view import EventTimeline
 from driftmine.models.queries import EventQueries
