@@ -16,6 +16,7 @@ from driftmine.core.jit import highest_bit, lean_kernel
 MISSING = -1  # the code of no label
 
 _SMALL = 1 << 17  # integers below this need no hashing
+_WORDS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 _HASHED_AT_ONCE = 1 << 17
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
@@ -68,7 +69,7 @@ class Encoder:
         labels = self._labels[0]
         if len(self._labels) > 1:
             labels = pl.concat(self._labels, rechunk=codes is None)
-        return labels if codes is None else labels.gather(codes)
+        return labels if codes is None else pick(labels, codes)
 
     def write(self, values: pl.Series, codes: Codes, *, adding: bool = True) -> None:
         """Write the code of each value: `MISSING` for a null, or for a new one if not `adding`."""
@@ -77,19 +78,20 @@ class Encoder:
             self.write(values.drop_nulls(), found, adding=adding)
             codes[:] = MISSING
             codes[values.is_not_null().to_numpy()] = found
-        elif values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
+        elif type(values.dtype) in _WORDS:
             keys = values.to_numpy().astype(np.int64, copy=False).view(np.uint64)
             self._write(values, _Piece.of(keys, keys, codes), adding)
         else:
             for start in range(0, max(len(values), 1), _HASHED_AT_ONCE):
                 some = values.slice(start, _HASHED_AT_ONCE)
-                one, other = some.hash(1).to_numpy(), some.hash(2).to_numpy()
+                table = some.to_frame()  # which hashes without the fixed cost of a Polars query
+                one, other = table.hash_rows(1).to_numpy(), table.hash_rows(2).to_numpy()
                 self._write(some, _Piece.of(one, other, codes[start : start + len(some)]), adding)
 
     def _write(self, values: pl.Series, piece: _Piece, adding: bool) -> None:
         known = self._size
         place, self._size = _insert(self._table, known, piece, 0, adding)
-        while place < len(values):
+        while place < len(piece.codes):
             full, self._table = self._table, _HashTable.empty(4 * self._size)
             held = _Piece.of(full.keys[::2].copy(), full.keys[1::2].copy(), full.slots[::2].copy())
             _insert(self._table, 0, held, 0, True)

@@ -20,6 +20,7 @@ from driftmine.window.dictionary import Dictionary, Values
 from driftmine.window.queues import Queues
 
 _SPARE = 1024  # rows and labels that are not worth a repacking
+_MOST_SPARE = 16_384  # more rows, so that a small window is not repacked for every batch
 
 
 class Rows(NamedTuple):
@@ -185,7 +186,7 @@ class Ring:
 
     def _make_room(self, arriving: int) -> None:
         """Leave room for two such batches, so that large ones do the repacking, not small ones."""
-        capacity = 2 * (len(self) + arriving) + _SPARE
+        capacity = 2 * (len(self) + arriving) + _SPARE + min(4 * arriving, _MOST_SPARE)
         if not self.end + 2 * arriving <= len(self.times) <= 4 * capacity:
             self._repack(capacity)
 
