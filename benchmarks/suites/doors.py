@@ -55,21 +55,21 @@ def window(source: Any, **reading: str) -> dm.EventWindow:
 
 
 def features(count: int, label: Callable[[int], Any] = int) -> dict[str, Feature]:
-    share = {"min_support": max(0.002, 3 / count)}
-    spanned, pair = share | {"width": 5}, [label(0), label(1)]
+    least = {"min_count": max(3, count // 500)}
+    spanned, pair = least | {"width": 5}, [label(0), label(1)]
     table, given = ("table", {}), {"patterns": [pair]}
     return {
-        "itemsets": Feature(dm.Baskets, "itemsets", share, table),
+        "itemsets": Feature(dm.Baskets, "itemsets", least, table),
         "first look": Feature(dm.Baskets, "itemsets", {}, table),
         "count": Feature(dm.Baskets, "count", given),
-        "rules": Feature(dm.Baskets, "rules", share, ("table", {"view": "rules"})),
+        "rules": Feature(dm.Baskets, "rules", least, ("table", {"view": "rules"})),
         "compare": Feature(
             dm.Baskets, "compare", {"start": count * 3 // 4}, ("table", {"view": "changes"})
         ),
         "trend": Feature(dm.Baskets, "trend", given, ("pattern", {"steps": [pair]})),
         "episodes": Feature(dm.Events, "episodes", spanned, table),
         "history update": Feature(history),
-        "history query": Feature(history, "itemsets", share, table),
+        "history query": Feature(history, "itemsets", least, table),
         "window update": Feature(window),
         "window query": Feature(window, "episodes", spanned, table),
     }

@@ -116,7 +116,7 @@ def _beside(peer: str, logs: dict[str, pl.DataFrame], sizes: tuple[int, ...]):
                 limit = {"episodes_num": top} if peer == "TKE" else {"minsup": least}
                 ours, table = best_of(partial(_ours, log, width=width, **asked))
                 call = partial(_theirs, peer, steps, window_size=width, **limit)
-                theirs, rows = best_of(call, budget=1)
+                theirs, rows = best_of(call, 3, budget=0.4)
                 _check(peer, _as_dict(rows), log, width)
                 ratios.append(theirs / ours)
                 yield name, width, least, len(table), 1000 * ours, 1000 * theirs, ratios[-1]
