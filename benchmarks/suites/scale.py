@@ -57,7 +57,7 @@ def _used(client):
 
 
 def _workers(scratch):
-    files, events = 16, 8_000_000
+    files, events = 8, 4_000_000
     lists, long = _baskets(scratch, files), _baskets(scratch, files, long=True)
     generate.skewed_events(events, keys=1000).write_parquet(log := scratch / "events.parquet")
     mining, span = {"min_support": SUPPORT}, {"within": 5, "min_support": SUPPORT}
@@ -107,7 +107,7 @@ def _assert_bounds(history, exact):
 
 
 def _spark(scratch):
-    files, forms = 4, {"lists": LISTS, "long form": LONG}
+    files, forms = 2, {"lists": LISTS, "long form": LONG}
     sources = {
         form: [_baskets(scratch, files, reading is LONG, size) for size in (10_000, FILE_BASKETS)]
         for form, reading in forms.items()

@@ -85,7 +85,7 @@ def retail_baskets(
     baskets = np.concatenate(
         [np.repeat(np.arange(count), loose), np.repeat(buyers, lengths[chosen])[keep]]
     )
-    bought = np.concatenate([zipf(random, items, loose.sum()), members[places[keep]]])
+    bought = np.concatenate([zipf(random, items, int(loose.sum())), members[places[keep]]])
     return _table(count, baskets, _renewed(world, bought, items, start + baskets, item_lifetime))
 
 

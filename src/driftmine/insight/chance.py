@@ -77,7 +77,7 @@ def _binned(followers: Ints) -> tuple[Ints, Floats]:
     while knots[-1] < len(followers) - 1:
         knots.append(knots[-1] + max(1, knots[-1] // _FINENESS))
     nearest = np.searchsorted(np.add(knots[:-1], knots[1:]), 2 * np.arange(len(followers)))
-    shares = np.bincount(nearest, followers, len(knots)) / max(followers.sum(), 1)
+    shares = np.bincount(nearest, followers, len(knots)) / max(int(followers.sum()), 1)
     return np.diff(knots, prepend=0), shares
 
 

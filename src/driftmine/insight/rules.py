@@ -108,7 +108,7 @@ def _split(view: View, query: Query, demands: Demands, found: Counted, top: int 
                 check(counts, query.max_patterns)
             else:
                 wanted &= np.cumsum(counts) < top
-            progress("Making rules", batch.max(initial=0), len(found))
+            progress("Making rules", int(batch.max(initial=0)), len(found))
     splits = Splits.concat(parts)
     order = stable_order(splits.given)
     places = found.patterns.offsets[splits.rows] + splits.consequents.lengths

@@ -28,7 +28,7 @@ def surprise(counter: Counter, patterns: Patterns) -> Floats:
     lengths = patterns.lengths[longer]
     for batch in shapes.batches(lengths * _splits(lengths)):
         scores[longer[batch]] = _lowest_scores(chance, patterns.take(longer[batch]))
-        progress("Ranking", batch.max(initial=0), len(longer))
+        progress("Ranking", int(batch.max(initial=0)), len(longer))
     if patterns.opens is not None:
         rows = np.flatnonzero((scores > _NOTABLE) & (shapes.tally(patterns, patterns.opens) > 2))
         for batch in (rows[part] for part in shapes.batches(3 * patterns.lengths[rows])):

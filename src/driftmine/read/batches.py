@@ -25,7 +25,7 @@ from driftmine.read.rows import KEY, LABEL, TIME, Rows
 from driftmine.read.sources import source_rows
 from driftmine.read.spool import Spool
 
-BATCH_ITEMS = 4_000_000
+BATCH_ITEMS = 1_000_000
 _ROW, _RANK = "row", "rank"
 
 
