@@ -147,3 +147,8 @@ def test_a_bad_value_is_quoted_and_help_offers_nothing_that_is_refused(driftmine
     assert "'caf\\udce9'" in driftmine(f"itemsets {till} --containing caf\udce9").refusal
     assert "--measure" not in driftmine("rules --help").out
     assert "--by" not in driftmine("base --help").out
+
+
+def test_no_data_has_no_interval(driftmine):
+    line = "itemsets - --item x --time t --format csv --last 1h --top 1 --output table"
+    assert words(driftmine(line, stdin="t,x\n").out)[0] == "Itemsets in 0 baskets; exact counts"

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
@@ -34,3 +34,12 @@ def test_durations_can_be_labels():
     assert data.count([[timedelta(1)]])["count"].to_list() == [1]
     with pytest.warns(dm.DriftmineWarning, match="'x' is not in the data"):
         assert len(data.itemsets(min_count=1, excluding="x")) == 2
+
+
+def test_given_patterns_come_back_in_the_type_of_the_data():
+    assert dm.Baskets([["10", "9"]]).count([[9, 10]])[:, :2].rows() == [(["10", "9"], 1)]
+    assert dm.Baskets([[10, 9]]).count([["10", "9"]])[:, :2].rows() == [([9, 10], 1)]
+    assert dm.Events([7, 8]).count([]).schema == dm.Events([7, 8]).episodes(width=2).schema
+    days = dm.Baskets([[date(2025, 1, 1)]])
+    found = days.itemsets(min_count=1)
+    assert days.count(found.to_pandas()).equals(found)

@@ -80,4 +80,6 @@ def _contents(data: "Queries", seen: "Overview", options: Mapping[str, Any]) -> 
     from driftmine.models.queries import EventQueries
 
     unit = unit_of(options.get("measure"), events=isinstance(data, EventQueries))
+    if not seen.total and (seen.start == seen.end or not data.overview().total):
+        return amount(0, unit)
     return f"{amount(seen.total, unit)}, {interval_text(seen.start, seen.end)}"

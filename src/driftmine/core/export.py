@@ -197,7 +197,7 @@ def _value_text(value: Any, name: str) -> str:
     if name.endswith(_SHARES):
         return f"{_rounded(100 * value)}%"
     if name == "p_value":
-        return f"{value:.2g}"
+        return f"{value:.2g}" if value >= 1e-99 else "<1e-99"
     return _rounded(value) if isinstance(value, float) else f"{value:,}"
 
 

@@ -160,6 +160,8 @@ def converted(wanted: pl.Series, dtype: pl.DataType) -> pl.Series:
         return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
     if dtype == pl.Duration:
         return (wanted if wanted.dtype == pl.Duration else text.clear(len(text))).cast(dtype)
+    if dtype == pl.Date:  # pandas keeps a date as its midnight
+        text = text.str.replace(r" 00:00:00(\.0+)?$", "")
     if dtype.is_temporal():
         return text.str.strptime(dtype, strict=False)  # type: ignore[arg-type]
     return text.cast(dtype, strict=False)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from driftmine.core.arrays import Codes, Flags, Ints, nest, offsets_of, pick, take_rows, unnest
 from driftmine.core.errors import DriftmineError, listing, quote
-from driftmine.core.labels import MISSING, encode, from_values
+from driftmine.core.labels import MISSING, converted, encode, from_values
 from driftmine.core.query import is_collection
 
 Column = Literal["items", "episode"]
@@ -52,8 +52,11 @@ class Patterns:
         return nest(offsets_of(self.opens)[self.offsets], steps)
 
     @classmethod
-    def given(cls, patterns: Any, column: Column) -> "Patterns":
-        """Read what a user passed: lists of labels or steps, a result's column, or the result."""
+    def given(cls, patterns: Any, column: Column, dtype: pl.DataType | None = None) -> "Patterns":
+        """Read what a user passed: lists of labels or steps, a result's column, or the result.
+
+        Labels take the data's `dtype`, unless one has no value in it.
+        """
         if hasattr(patterns, "columns"):
             patterns = _of_result(pl.DataFrame(patterns), column)
         if isinstance(patterns, pl.Series) and patterns.name == column and _depth(patterns.dtype):
@@ -64,6 +67,8 @@ class Patterns:
             inner, values = unnest(values) if column == "episode" else (outer, values)
         else:
             outer, inner, values = _flatten(patterns, column)
+        if dtype is not None and not (alike := converted(values, dtype)).has_nulls():
+            values = alike
         codes, labels = encode(values)
         if (codes == MISSING).any() or not (np.diff(outer).all() and np.diff(inner).all()):
             raise DriftmineError("A pattern, a step or a label is empty.")

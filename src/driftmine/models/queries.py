@@ -209,8 +209,9 @@ class Queries(ABC):
         return Query.parse(options, set(allowed) - foreign)
 
     def _given(self, timeline: Timeline, patterns: Any) -> Patterns:
-        given = Patterns.given(patterns, self._column)
-        lookup_or_warn(timeline.labels, given.labels)
+        labels = timeline.labels
+        given = Patterns.given(patterns, self._column, labels.dtype if len(labels) else None)
+        lookup_or_warn(labels, given.labels)
         return given
 
 
