@@ -40,6 +40,9 @@ def test_given_patterns_come_back_in_the_type_of_the_data():
     assert dm.Baskets([["10", "9"]]).count([[9, 10]])[:, :2].rows() == [(["10", "9"], 1)]
     assert dm.Baskets([[10, 9]]).count([["10", "9"]])[:, :2].rows() == [([9, 10], 1)]
     assert dm.Events([7, 8]).count([]).schema == dm.Events([7, 8]).episodes(width=2).schema
+    window = dm.EventWindow(last_events=2)
+    window.update([7, 8])
+    assert window.count([["7", "8"]])[:, :2].rows() == [([[7], [8]], 1)]
     days = dm.Baskets([[date(2025, 1, 1)]])
     found = days.itemsets(min_count=1)
     assert days.count(found.to_pandas()).equals(found)

@@ -122,7 +122,7 @@ class EventWindow(EventQueries, Durable):
     def _given(self, timeline: Timeline, patterns: Any) -> Patterns:
         if not isinstance(timeline, WindowTimeline):
             return super()._given(timeline, patterns)
-        given = Patterns.given(patterns, self._column)
+        given = Patterns.given(patterns, self._column, timeline.recent.ring.events.dictionary.dtype)
         timeline.warn_of_unseen(given.labels)
         return given
 
