@@ -10,11 +10,12 @@ start of its column for each extension that is frequent. No other can be frequen
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftmine.core.arrays import Ints, Masks
-from driftmine.core.jit import helper, inline, popcount
+from driftmine.core.arrays import Ints
+from driftmine.core.jit import helper, inline
 from driftmine.core.query import Query
+from driftmine.episodes import columns
+from driftmine.episodes.columns import Lanes
 from driftmine.episodes.measures import (
     ENTRIES,
     KEYS,
@@ -28,17 +29,11 @@ from driftmine.episodes.measures import (
 from driftmine.episodes.state import Goal, Record, Tally, size_of
 from driftmine.episodes.steps import Layout
 
-Mask = np.uint16
-Lanes = NDArray[np.uint16]  # the stack's entries, four to a word
-
 # SIZE is the number of anchors, padded with empty ones. NUMBERS is where their steps, windows or
 # keys are, in words. The next four are columns: 2 to the power of the gap to the next anchor, the
 # steps with several events, the node's ends, and the steps after its first end.
 SIZE, NUMBERS, SHIFTS, TIED, ENDS, AFTER, ROOM, LISTED, LIST = range(9)
 
-_BITS = 16
-_LOWEST, _HIGHEST = np.uint64(0x0001_0001_0001_0001), np.uint64(0x8000_8000_8000_8000)  # of a lane
-_CHUNK = 2048  # anchors whose bits can be summed in a lane
 _RATES = {"head": 120, "minimal": 120, "total": 80, "windows": 80, "keys": 80}
 _SPARSE = 3  # a block is packed if fewer than one in so many anchors are left
 _SHORT = 5  # past this `min_len` the search needs to know how many events a span has left
@@ -50,7 +45,7 @@ def rate_for(query: Query) -> int:
     It is 0 where masks cannot serve: disjoint occurrences are taken one after another, and a
     window must fit in a mask and not depend on the time of its anchor.
     """
-    unfit = query.within is not None or (query.width or 0) > _BITS
+    unfit = query.within is not None or (query.width or 0) > columns.BITS
     if query.min_len > _SHORT or (query.measure == "windows" and unfit):
         return 0
     return _RATES.get(query.measure, 0)
@@ -68,11 +63,8 @@ def tabulate(
     room: int,
 ) -> int:
     """Make a block after the entries of a first step, if that pays. Returns its end, or else 0."""
-    anchors, block, lanes = (
-        entries[node["start"] : node["stop"]],
-        node["stop"],
-        entries.view(np.uint16),
-    )
+    block, lanes = node["stop"], entries.view(np.uint16)
+    anchors = entries[node["start"] : block]
     size, listed, held = _padded(len(anchors)), 0, 0
     for index in range(met):
         token = tally.tokens[index]
@@ -80,14 +72,12 @@ def tabulate(
             entries[block + LIST + 2 * listed] = token
             listed, held = listed + 1, held + size_of(tally, token)
     words = LIST + 2 * listed + size + (listed + 5) * size // 4
-    if (
-        words > len(tally.scanned)
-        or held < len(anchors)
-        or listed * listed * size > goal.rate * held
-    ):
+    pays = len(anchors) <= held and listed * listed * size <= goal.rate * held
+    if not pays or words > len(tally.scanned):
         return 0
     for anchor in anchors:
-        if layout.step[layout.reach[place_of(anchor)] - 1] >= layout.step[place_of(anchor)] + _BITS:
+        first, last = place_of(anchor), layout.reach[place_of(anchor)] - 1
+        if layout.step[last] >= layout.step[first] + columns.BITS:
             return 0
     entries[block + LISTED], entries[block + ROOM] = listed, room
     spare = _lay_out(entries, block, block + LIST + 2 * listed, size)
@@ -130,7 +120,7 @@ def count_all(
     ends = entries[block + ENDS] = 4 * (block + LIST + 4 * inherited)
     after = entries[block + AFTER] = ends + size
     base, column = entries[parent + (ENDS if own & 1 else AFTER)], _column(entries, parent, own)
-    _extend(lanes[base:], lanes[column:], lanes[ends:after], lanes[after:])
+    columns.extend(lanes[base:], lanes[column:], lanes[ends:after], lanes[after:])
     entries[block + ROOM], listed = entries[parent + ROOM] - 1, 0
     may_join = _count(gauge, entries, block, ends, entries[block + TIED], least) > 0
     for index in range(inherited):
@@ -152,7 +142,7 @@ def finish(entries: Ints, block: int) -> int:
     """Leave out of a node's block the anchors that it has lost, if most are. Returns its end."""
     size, lanes = entries[block + SIZE], entries.view(np.uint16)
     ends = lanes[entries[block + ENDS] :][:size]
-    free, alive = (entries[block + AFTER] + size) // 4, _alive(ends, ends)
+    free, alive = (entries[block + AFTER] + size) // 4, columns.with_ends(ends, ends)
     packed = _padded(alive)
     if _SPARSE * packed > size:
         return int(free)
@@ -191,7 +181,7 @@ def overshadowed(goal: Goal, entries: Ints, block: int, tally: Tally, token: int
         for index in range(size):
             own, before = base[index] & column[index], their_base[index] & theirs[index]
             beside &= own & ~before == 0
-            earlier &= own & ~_after(before) == 0
+            earlier &= own & ~columns.after_first(before) == 0
             if not (beside or earlier):
                 break
         if beside or earlier:
@@ -202,11 +192,6 @@ def overshadowed(goal: Goal, entries: Ints, block: int, tally: Tally, token: int
 @inline
 def _padded(anchors: int) -> int:
     return (anchors + 15) & -16
-
-
-@inline
-def _after(ends: Mask) -> Mask:
-    return np.uint16(ends ^ -ends)
 
 
 @inline
@@ -239,7 +224,7 @@ def _find_shifts(entries: Ints, block: int, anchors: int) -> None:
         entries.view(np.uint16)[entries[block + SHIFTS] :],
     )
     for index in range(anchors - 1):
-        shifts[index] = 1 << min(numbers[index + 1] - numbers[index], _BITS)
+        shifts[index] = 1 << min(numbers[index + 1] - numbers[index], columns.BITS)
     shifts[anchors - 1] = 0
 
 
@@ -252,70 +237,21 @@ def _gather(lanes: Lanes, source: int, kept: Ints, target: int, size: int) -> No
         new[index] = old[unsigned(kept[index])]
 
 
-@inline
-def _extend(base: Lanes, column: Lanes, ends: Lanes, after: Lanes) -> None:
-    for index in range(len(ends)):
-        ends[index] = both = base[index] & column[index]
-        after[index] = _after(both)
-
-
 @helper
 def _count(gauge: Gauge, entries: Ints, block: int, start: int, other: int, least: int) -> int:
     """The count of the AND of two columns; 0 if nothing at or beneath it can reach `least`."""
     size, lanes, rule = entries[block + SIZE], entries.view(np.uint16), gauge.rule
     base, column, shifts = lanes[start:], lanes[other:], lanes[entries[block + SHIFTS] :][:size]
     if rule == ENTRIES:
-        count = _unshared(base, column, shifts, ENTRIES, _BITS)
+        count = columns.unshared(base, column, shifts, ENTRIES, columns.BITS)
     elif rule == WINDOWS:
-        count = _unshared(base, column, shifts, WINDOWS, gauge.most[0])
+        count = columns.unshared(base, column, shifts, WINDOWS, gauge.most[0])
     else:
-        count = _alive(base[:size], column)
+        count = columns.with_ends(base[:size], column)
     if count >= least and rule == MINIMAL:
-        return _unshared(base, column, shifts, MINIMAL, _BITS)
+        return columns.unshared(base, column, shifts, MINIMAL, columns.BITS)
     if count >= least and rule == KEYS:
-        count = _keys(entries[start // 4 :], entries[other // 4 :], shifts.view(np.uint64))
+        count = columns.keys_with_ends(
+            entries[start // 4 :], entries[other // 4 :], shifts.view(np.uint64)
+        )
     return count if count >= least else 0
-
-
-@helper
-def _alive(base: Lanes, column: Lanes) -> int:
-    """How many anchors have an end."""
-    count = 0
-    for first in range(0, len(base), _CHUNK):
-        one, other, some = base[first : first + _CHUNK], column[first:], np.uint16(0)
-        for index in range(len(one)):
-            some = np.uint16(some + (one[index] & other[index] != 0))
-        count += int(some)
-    return count
-
-
-@inline
-def _unshared(base: Lanes, column: Lanes, shifts: Lanes, rule: int, width: int) -> int:
-    """How many ends or windows the next anchor does not share, or how many anchors have one.
-
-    With a constant `rule`, the loop compiles to 16-bit vector instructions.
-    """
-    count, inside = 0, (1 << width) - 1
-    for first in range(0, len(shifts), _CHUNK):
-        gaps, some = shifts[first : first + _CHUNK], np.uint16(0)
-        one, other = base[first:], column[first:]
-        for index in range(len(gaps)):
-            ends, next_ends = one[index] & other[index], one[index + 1] & other[index + 1]
-            if rule == WINDOWS:  # each by its last step
-                ends, next_ends = ends | _after(ends), next_ends | _after(next_ends)
-            own = np.uint16(np.uint16(ends & ~(next_ends * gaps[index])) & np.uint16(inside))
-            some = np.uint16(some + (own != 0 if rule == MINIMAL else popcount(own)))
-        count += int(some)
-    return count
-
-
-@inline
-def _keys(base: Ints, column: Ints, shifts: Masks) -> int:
-    """How many keys have an end. A sum carries each end on to the last anchor of its key."""
-    count, carry = 0, np.uint64(0)
-    for word in range(len(shifts)):
-        inner = (shifts[word] & _LOWEST) * np.uint64(0xFFFF)  # the next anchor has the same key
-        total = np.uint64(base[word] & column[word]) + inner + carry
-        carry, lasts = np.uint64(total < inner), total & ~inner
-        count += popcount(((lasts & ~_HIGHEST) + ~_HIGHEST | lasts) & _HIGHEST)
-    return count
