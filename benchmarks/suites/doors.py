@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import Thread
+from timeit import repeat
 from typing import Any, NamedTuple
 
 import httpx
@@ -26,7 +27,7 @@ from benchmarks.harness import Bench, best_of, in_new_process, peak_mb, show
 from driftmine import generate, web
 from driftmine.cli import app, demo
 
-SIZES = (100, 50_000)  # baskets; there are as many events in the small case, and else four times
+SIZES = (100, 20_000)  # baskets; there are as many events in the small case, and else four times
 PYTHON = ("lists", "NumPy", "pandas", "Polars", "Arrow")
 BASKETS = {"basket": "basket", "item": "item", "time": "time"}
 EVENTS = {"event": "event", "time": "time"}
@@ -195,7 +196,11 @@ def targets(bench: Bench) -> Iterator[Row]:
         feature = features(100)[name]
         call = in_python(feature, *sources(rows_for(feature, 100, str))[0])
         unit = "events" if name == "episodes" else "baskets"
-        yield f"{name} on a list of 100 {unit}, ms", 1000 * best_of(call, 30, 0.2)[0], 2
+        yield (
+            f"{name} on a list of 100 {unit}, ms",
+            1000 * min(repeat(call, number=1, repeat=30)),
+            2,
+        )
     yield from start_up(bench.scratch)
     yield from first_runs(bench)
     for name in ("itemsets", "episodes", "history update", "window update"):
