@@ -111,3 +111,12 @@ def test_a_span_as_long_as_the_window_is_given_up_on(starts):
         assert window.episodes(**query).equals(dm.Events(events[start:][:5000]).episodes(**query))
     assert len(starts) == 1
     assert [asked.standing for asked in window._refresher._asked.values()] == [None]
+
+
+def test_only_the_querys_own_limit_refuses_it():
+    places = np.arange(24_000)
+    window = dm.EventWindow(last_events=len(places))
+    window.update({"time": places // 40, "event": places % 40}, event="event", time="time")
+    assert len(window.episodes(width=1, top=3)) == 3
+    with pytest.raises(dm.DriftmineError, match="5,000,000"):
+        window.episodes(width=1, min_count=1)

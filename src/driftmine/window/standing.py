@@ -87,8 +87,8 @@ class Standing:
         query = replace(self._query, min_support=None, min_count=floor, top=None, min_len=1)
         codes = pl.Series(np.arange(steps.alphabet))
         most = min(_MOST_NODES, 10 * (self._query.top or _MOST_NODES) + _SPARE_NODES)
-        miner = Miner(steps, codes, self._span, replace(query, max_patterns=most))
         try:
+            miner = Miner(steps, codes, self._span, replace(query, max_patterns=most))
             episodes = miner.mine().episodes
         except DriftmineError as refusal:
             raise Outgrown from refusal
