@@ -3,12 +3,13 @@
 import gc
 import math
 import multiprocessing
-import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+
+from driftmine.core.jit import work_clock
 
 Result = TypeVar("Result")
 
@@ -27,14 +28,14 @@ def best_of(
 ) -> tuple[float, Result]:
     """The shortest of up to `repeats` runs, in seconds, and the last result.
 
-    Stops repeating once `budget` seconds are spent. Freeing a result is not timed.
+    Stops repeating once `budget` seconds are spent. Compiling and freeing a result are not timed.
     """
     times: list[float] = []
     while True:
         gc.collect()
-        started = time.perf_counter()
+        started = work_clock.now()
         result = call()
-        times.append(time.perf_counter() - started)
+        times.append(work_clock.now() - started)
         if len(times) >= repeats or sum(times) >= budget:
             return min(times), result
         del result
