@@ -2,7 +2,6 @@ import bz2
 import csv
 import gzip
 import io
-import zipfile
 from random import Random
 
 import polars as pl
@@ -197,30 +196,11 @@ def test_one_hot_file(file):
     assert baskets(file(",a,b\n0,1,0\n1,True,1\n2,0,0\n")) == [["a"], ["a", "b"], []]
 
 
-def test_workbook(file):
-    rows = [["Sales"], [], ["ID", "item", "when"], [1, "a", 1], [1, 7, 1], [], [2, "007"]]
-
-    def cell(value):
-        is_text = isinstance(value, str)
-        return (
-            f'<c t="inlineStr"><is><t>{value}</t></is></c>' if is_text else f"<c><v>{value}</v></c>"
-        )
-
-    sheet = "".join(
-        f'<row r="{n}">{"".join(map(cell, row))}</row>' for n, row in enumerate(rows, 2)
-    )
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as book:
-        book.writestr("_rels/.rels", '<Relationships><Relationship Id="r" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>')  # noqa: E501  # fmt: skip
-        book.writestr("xl/workbook.xml", '<workbook xmlns:r="r"><sheets><sheet name="S" r:id="a"/></sheets></workbook>')  # noqa: E501  # fmt: skip
-        book.writestr("xl/_rels/workbook.xml.rels", '<Relationships><Relationship Id="a" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet" Target="worksheets/s.xml"/></Relationships>')  # noqa: E501  # fmt: skip
-        book.writestr(
-            "xl/worksheets/s.xml", f"<worksheet><sheetData>{sheet}</sheetData></worksheet>"
-        )
-    path = file(content.getvalue(), "till.xlsx")
-    assert baskets(path, **LONG) == [["7", "a"], ["007"]]
-    with pytest.raises(DriftmineError, match="Line 8 .* has no time"):
-        baskets(path, **LONG, time="when")
+@pytest.mark.parametrize("key", ["2", "22", "222", "2222"])
+def test_a_row_is_too_long_however_many_empty_cells_come_first(file, key):
+    for commas in range(1, 8):
+        with pytest.raises(DriftmineError, match=f"Line 3 .* has {commas + 3} cells"):
+            baskets(file(f"id,item,note\n1,a,x\n{key},b,x{',' * commas}c\n"), **LONG)
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,14 @@ def test_a_stream_skips_the_future_and_keeps_its_unit(stray):
     assert (seconds_of(data), data.clock.unit) == ([1, 2], "s")
 
 
+@pytest.mark.parametrize(
+    "cells", [[1, 2, 9_999_999_999], ["1", "2", "9999999999"], ["2011-04-25", "9999-12-31"]]
+)
+def test_a_time_beyond_reach_is_called_that(cells):
+    with pytest.raises(DriftmineError, match="'9999.*too far in the future"):
+        read(cells)
+
+
 def test_a_short_year_that_may_come_first():
     table = {"e": ["a", "b"], "t": ["17/06/09 20:10", "17/06/10 20:10"]}
     with pytest.raises(DriftmineError, match="year first or last.*%y/%m/%d %H:%M"):

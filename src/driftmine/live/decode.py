@@ -13,7 +13,8 @@ from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.live.source import Lines, Source
 from driftmine.read import BadRows, LineParser, Reading, RowReader, Rows, Table
 from driftmine.read.header import HEADER_WITHIN
-from driftmine.read.raw import EXAMPLES, find
+from driftmine.read.names import find
+from driftmine.read.raw import EXAMPLES
 
 _TOP_BYTES = 2**14
 _QUIET = 60.0  # seconds between messages about bad rows, after the first few

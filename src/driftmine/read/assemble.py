@@ -15,6 +15,7 @@ from driftmine.core.labels import MISSING, encode, normalized
 from driftmine.core.work import pool
 from driftmine.read.cells import PADDING, cleaned, ordinary, run_starts
 from driftmine.read.lists import without_repeats
+from driftmine.read.names import literal
 from driftmine.read.options import Reading
 from driftmine.read.rows import KEY, LABEL, TIME, Rows
 
@@ -57,7 +58,7 @@ def baskets_of(rows: Rows, reading: Reading) -> BasketData:
             offsets, items = take_rows(offsets, arrival)
             times, codes = times[arrival], codes[items]
     if keys is not None:
-        keys = keys.alias((*reading.basket, *reading.by, KEY)[0])
+        keys = keys.alias(literal((*reading.basket, *reading.by, KEY)[0]))
     offsets, codes = without_repeats(offsets, codes, len(labels))
     times = times if clock.timed else np.arange(len(times))
     data = BasketData(offsets, codes, labels, times, clock, keys, rows.bad.count, arrival)
@@ -86,7 +87,7 @@ def events_of(rows: Rows, reading: Reading) -> EventData:
     if KEY in frame.columns:
         key_codes, keys = _key_codes(frame[KEY])
         key_codes = key_codes if chosen is None else key_codes[chosen]
-        keys = keys.alias((*reading.by, "record")[0])
+        keys = keys.alias(literal((*reading.by, "record")[0]))
         if not reading.by and len(keys) <= 1:  # FASTA with one record is one sequence
             key_codes = keys = None
     return EventData(codes, labels, times, clock, rows.ties, key_codes, keys, rows.bad.count)

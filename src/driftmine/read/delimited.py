@@ -13,6 +13,7 @@ import polars as pl
 from driftmine.core.errors import quote
 from driftmine.read.cells import PADDING
 from driftmine.read.header import HEADER_WITHIN, Fit, column_names, header_row, needed_cells
+from driftmine.read.names import spelled
 from driftmine.read.options import Reading
 from driftmine.read.raw import BadRow, BadRows, Table
 from driftmine.read.text import LONGEST_LINE, Chunk
@@ -83,15 +84,18 @@ class Delimited:
         if self._separator == " " or _has_padded_quotes(chunk.data):
             return None
         width = len(self._header)
+        may_hide = _may_pass_spares(chunk.data, self._separator.encode())
         rows = pl.scan_csv(
             chunk.data,
             has_header=False,
             separator=self._separator,
             schema={str(place): pl.String for place in range(width + _SPARE)},
             missing_columns="insert",
-            extra_columns="ignore",
+            extra_columns="raise" if may_hide else "ignore",
         )
         try:
+            if may_hide:  # Polars counts a row's cells only if it reads them all
+                rows = rows.collect().lazy()
             read = rows.select(pl.nth(*self._places.values(), *range(width, width + _SPARE)))
             columns = read.collect().get_columns()
         except pl.exceptions.PolarsError:
@@ -124,7 +128,7 @@ class Delimited:
     def _without_filler(self, table: Table, chunk: Chunk) -> Table:
         """Leave out empty rows, and the header where files were joined end to end."""
         first = table.frame.to_series()
-        if not (first.has_nulls() or (first < "!").any() or (first == first.name).any()):
+        if not (first.has_nulls() or (first < "!").any() or (first == spelled(first.name)).any()):
             return table
         lines = chunk.lines().gather(np.asarray(table.lines) - chunk.first)
         is_empty = lines.str.contains(f'^(?:[{_BLANK}{self._separator}]|" *")*$')
@@ -150,6 +154,19 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[_Record]:
             end = start + rest.line_num
         yield start, end, cells
         start = start + 1 if cells is None else end
+
+
+def _may_pass_spares(data: bytes, separator: bytes) -> bool:
+    """Whether four separators stand together, as before a cell beyond empty `_SPARE` ones.
+
+    This compares words, which is far quicker than `in`. Any four hold an aligned pair.
+    """
+
+    def has_word(size: int, start: int) -> bool:
+        words = np.frombuffer(data, f"u{size}", (len(data) - start) // size, start)
+        return bool((words == int.from_bytes(separator * size)).any())
+
+    return has_word(2, 0) and any(has_word(4, start) for start in range(min(4, len(data))))
 
 
 def _has_padded_quotes(data: bytes) -> bool:

@@ -16,14 +16,13 @@ import pyarrow as pa
 from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.core.work import progress
 from driftmine.read import formats
-from driftmine.read.cells import PADDING
-from driftmine.read.header import HEADER_WITHIN, column_names, header_row, needed_cells
 from driftmine.read.jsonlines import documents, records_table
 from driftmine.read.locate import STANDARD_INPUT
 from driftmine.read.options import Reading
 from driftmine.read.parser import LineParser
 from driftmine.read.raw import Table, flattened
 from driftmine.read.text import chunks
+from driftmine.read.workbook import sheet_tables
 
 BATCH_ROWS = 2_000_000
 
@@ -132,7 +131,7 @@ def _tables(
     if format in ("parquet", "arrow", "xlsx"):
         content = path if path and size and file is raw else file.read()
         if format == "xlsx":
-            yield _sheet(content, name, reading)
+            yield from sheet_tables(content, name, reading)
         else:
             yield from _columnar(content, format, name, reading, whole=whole)
     elif _is_document(head, format, reading):
@@ -189,35 +188,3 @@ def _columnar(
         frame = flattened((needed if whole else needed.slice(start, BATCH_ROWS)).collect())
         yield Table(frame, range(start + 1, start + 1 + len(frame)), name, header=header)
         progress("Reading", start + len(frame), height or len(frame))
-
-
-def _sheet(content: Path | bytes, name: str, reading: Reading) -> Table:
-    """The first sheet that has the named columns, with its cells as text, as in a CSV file."""
-    import fastexcel  # slow to import, and seldom needed
-
-    best = (-1, False), pl.DataFrame(), 0
-    try:
-        book = fastexcel.read_excel(content)
-        for title in book.sheet_names:
-            cells = book.load_sheet(
-                title, header_row=None, skip_rows=0, dtypes="string"
-            ).to_polars()
-            cells = cells.select(pl.all().cast(pl.String).fill_null("").str.strip_chars(PADDING))
-            (found, width), row = header_row(cells.head(HEADER_WITHIN).rows(), reading)
-            best = max(best, ((found, width > 0), cells, row), key=lambda sheet: sheet[0])
-            if width and found == len(reading.required):
-                break
-    except fastexcel.FastExcelError as error:
-        raise OSError("it is not a workbook. If it is an archive, unpack it") from error
-    _, cells, row = best
-    if cells.is_empty():
-        return Table(pl.DataFrame(), range(0), name, sparse=True)
-    header, body = column_names(cells.row(row)), cells[row + 1 :]
-    keep = body.select(pl.any_horizontal(pl.all() != "")).to_series()
-    padding = r"^1899-12-3[01] | 00:00:00$"  # a workbook keeps dates and times of day as datetimes
-    frame = body.select(
-        pl.nth(place).str.replace(padding, "").alias(column)
-        for column, place in needed_cells(header, reading, name).items()
-    )
-    table = Table(frame, range(row + 2, len(cells) + 1), name, header=[*filter(None, header)])
-    return table.filter(keep) if frame.width else table

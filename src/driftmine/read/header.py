@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from driftmine.core.errors import DriftmineError, quote
 from driftmine.read.cells import PADDING
+from driftmine.read.names import fold, literal
 from driftmine.read.options import Reading
-from driftmine.read.raw import fold
 
 HEADER_WITHIN = 100  # lines
 
@@ -37,9 +37,9 @@ def column_names(row: Sequence[str]) -> list[str]:
 
 
 def needed_cells(header: Sequence[str], reading: Reading, origin: str) -> dict[str, int]:
-    """The place in a row of each column that the reading needs."""
+    """The place in a row of each column that the reading needs, by its `literal` name."""
     places: dict[str, int] = {}
     for place, name in enumerate(header):
-        if name and reading.needs(name) and places.setdefault(name, place) != place:
+        if name and reading.needs(name) and places.setdefault(literal(name), place) != place:
             raise DriftmineError(f"{origin} has several columns named {quote(name)}.")
     return places

@@ -7,8 +7,9 @@ from driftmine.core.arrays import nest, offsets_of, pick, stable_order
 from driftmine.core.errors import DriftmineError, listing, option, quote, warn
 from driftmine.core.labels import as_text, concat
 from driftmine.read.cells import blanked, cleaned, masked, ordinary, split, within_lists
+from driftmine.read.names import find, spelled
 from driftmine.read.options import Reading
-from driftmine.read.raw import Table, as_lists, find, stacked
+from driftmine.read.raw import Table, as_lists, stacked
 from driftmine.read.where import truths
 
 
@@ -73,8 +74,9 @@ def _split(cells: pl.Series, table: Table, reading: Reading, *, events: bool) ->
         return cells
     if cells.count() > 1 and not table.sparse and not cells.str.contains(",", literal=True).any():
         warn(
-            f"Each row of {quote(cells.name)} is a basket of one item. To group rows, give "
-            f"{option('basket')}; to split cells at anything but a comma, {option('item_sep')}."
+            f"Each row of {quote(spelled(cells.name))} is a basket of one item. To group rows, "
+            f"give {option('basket')}; to split cells at anything but a comma, "
+            f"{option('item_sep')}."
         )
     return split(cells, ",")
 
@@ -89,7 +91,7 @@ def _masked(cells: pl.Series, reading: Reading, *, alone: bool) -> pl.Series:
 
 
 def _as_items(field: pl.Series) -> pl.Series:
-    return within_lists(field, lambda cells: f"{field.name}=" + as_text(cells))
+    return within_lists(field, lambda cells: f"{spelled(field.name)}=" + as_text(cells))
 
 
 def _side_by_side(parts: list[pl.Series]) -> pl.Series:
@@ -108,7 +110,8 @@ def _event_names(parts: list[pl.Series]) -> pl.Series:
     for part in parts:
         if part.dtype.is_nested():
             raise DriftmineError(
-                f"{quote(part.name)} holds lists, so it must be the only {option('event')}."
+                f"{quote(spelled(part.name))} holds lists, so it must be the only "
+                f"{option('event')}."
             )
     *leading, last = cells = [pl.lit(as_text(part)) for part in parts]
     quoted = [pl.when(c.str.contains(" ")).then('"' + c + '"').otherwise(c) for c in leading]
@@ -136,7 +139,7 @@ def _one_hot(parts: list[pl.Series], table: Table, reading: Reading) -> pl.Serie
         return None
     rows = np.concatenate(columns)
     places = np.repeat(np.arange(len(parts)), [len(column) for column in columns])
-    names = pl.Series([int(part.name) if table.numbered else part.name for part in parts])
+    names = pl.Series([int(part.name) if table.numbered else spelled(part.name) for part in parts])
     items = pick(names, places[stable_order(rows.astype(np.int64))])
     return nest(offsets_of(np.bincount(rows, minlength=len(parts[0]))), items)
 

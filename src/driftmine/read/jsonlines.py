@@ -15,8 +15,9 @@ from driftmine.core.errors import quote
 from driftmine.core.labels import as_text
 from driftmine.read.cells import PADDING, within_lists
 from driftmine.read.memory import fields_of, from_records
+from driftmine.read.names import find, spelled
 from driftmine.read.options import Reading
-from driftmine.read.raw import BadRow, BadRows, Table, find, flattened, kept_lines, stacked
+from driftmine.read.raw import BadRow, BadRows, Table, flattened, kept_lines, stacked
 from driftmine.read.text import Chunk
 
 _SAMPLE = 20  # lines from which a field's place and type are learnt
@@ -93,7 +94,7 @@ class JsonLines:
         if len(frame) != len(lines) or any(map(_hides_structure, frame)):
             return None
         typed = [
-            within_lists(c, _whole).alias(c.name) if self._kinds.get(c.name) is int else c
+            within_lists(c, _whole).alias(c.name) if self._kinds.get(spelled(c.name)) is int else c
             for c in frame
         ]
         return Table(pl.DataFrame(typed), lines, self._origin, header=[*self._kinds], sparse=True)

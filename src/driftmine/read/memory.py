@@ -13,6 +13,7 @@ import pyarrow as pa
 from driftmine.core.arrays import nest, offsets_of
 from driftmine.core.errors import DriftmineError, quote
 from driftmine.core.labels import from_values, holds_several
+from driftmine.read.names import literal
 from driftmine.read.options import Reading
 from driftmine.read.raw import Table, flattened
 
@@ -111,7 +112,7 @@ def from_records(records: Sequence[Any], reading: Reading) -> tuple[pl.DataFrame
     rows = [dict(fields_of(record)) for record in records]
     header = list(dict.fromkeys(chain.from_iterable(rows)))
     needed = filter(reading.needs, header)
-    columns = {name: column_of([row.get(name) for row in rows]) for name in needed}
+    columns = {literal(name): column_of([row.get(name) for row in rows]) for name in needed}
     return pl.DataFrame(columns or None, height=len(rows)), header
 
 

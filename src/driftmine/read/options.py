@@ -17,7 +17,7 @@ from driftmine.core.data import Ties
 from driftmine.core.errors import DriftmineError, listing, nearest, option, quote
 from driftmine.core.labels import as_text, from_values
 from driftmine.read import formats
-from driftmine.read.raw import find, fold
+from driftmine.read.names import find, fold
 from driftmine.read.where import Condition
 
 Names = str | Sequence[str]

@@ -11,8 +11,9 @@ from driftmine.read import formats
 from driftmine.read.delimited import Delimited
 from driftmine.read.jsonlines import JsonLines
 from driftmine.read.logs import ACCESS_START, Fasta, matched, plain_lines
+from driftmine.read.names import fold
 from driftmine.read.options import Reading
-from driftmine.read.raw import BadRow, BadRows, Table, fold
+from driftmine.read.raw import BadRow, BadRows, Table
 from driftmine.read.text import LONGEST_LINE, Chunk, encoding_of, in_utf8, line_count, long_lines
 
 

@@ -1,10 +1,8 @@
 """Raw tables: columns under the source's own names, and where each row came from."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Literal, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -12,6 +10,7 @@ import polars as pl
 from driftmine.core.arrays import Ints, nest, unnest
 from driftmine.core.errors import DriftmineError, listing, nearest, option, quote, warn
 from driftmine.core.labels import concat
+from driftmine.read.names import spelled, with_literal_names
 
 Kind = Literal["table", "log", "access", "lines", "fasta"]
 EXAMPLES = 10  # how many bad rows are described; all are counted
@@ -76,7 +75,7 @@ class Table:
     @property
     def columns(self) -> list[str]:
         """The names that a reading can use."""
-        return list(dict.fromkeys([*self.header, *self.frame.columns]))
+        return list(dict.fromkeys([*self.header, *map(spelled, self.frame.columns)]))
 
     def filter(self, keep: pl.Series) -> "Table":
         """The rows that `keep` marks, each still with its line."""
@@ -91,23 +90,6 @@ def kept_lines(lines: range | Ints, keep: pl.Series) -> Ints:
     return np.compress(keep.to_numpy(), numbers)
 
 
-@lru_cache(4096)
-def fold(name: str) -> str:
-    """A name without what does not tell names apart: case, padding and how accents are coded."""
-    words = name.replace("\ufeff", "").replace("\0", "").split()
-    return normalize("NFC", " ".join(words).casefold())
-
-
-def find(name: str, columns: Collection[str]) -> str | None:
-    """The column that a name means: itself, or else the only one that folds to the same."""
-    if name in columns:
-        return name
-    alike = [column for column in columns if fold(column) == fold(name)]
-    if len(alike) > 1:
-        raise DriftmineError(f"{quote(name)} could be any of the columns {listing(alike)}.")
-    return alike[0] if alike else None
-
-
 def no_column(name: str, asker: str, columns: Sequence[str], origin: str | None) -> DriftmineError:
     """The error for a column that the option `asker` names and the source lacks."""
     return DriftmineError(
@@ -118,9 +100,9 @@ def no_column(name: str, asker: str, columns: Sequence[str], origin: str | None)
 
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested fields as columns with dotted names. In a list of records, each field is a list."""
-    if not any(isinstance(_innermost(dtype), pl.Struct) for dtype in frame.dtypes):
-        return frame
-    return pl.DataFrame({leaf.name: leaf for column in frame for leaf in _leaves(column)})
+    if any(isinstance(_innermost(dtype), pl.Struct) for dtype in frame.dtypes):
+        frame = pl.DataFrame({leaf.name: leaf for column in frame for leaf in _leaves(column)})
+    return with_literal_names(frame)
 
 
 def _innermost(dtype: pl.DataType) -> pl.DataType:
@@ -132,7 +114,7 @@ def _leaves(column: pl.Series) -> list[pl.Series]:
         fields = (part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest())
         return [leaf for part in fields for leaf in _leaves(part)]
     if isinstance(_innermost(column.dtype), pl.Struct):
-        offsets, values = unnest(column)
+        offsets, values = unnest(column.alias(""))
         return [nest(offsets, leaf) for leaf in _leaves(values.alias(column.name))]
     return [column]
 

@@ -10,8 +10,9 @@ from driftmine.core.data import Ties
 from driftmine.core.errors import option, quote
 from driftmine.read.cells import blanked, by_runs, cleaned, numbers, ranges
 from driftmine.read.items import label_column, label_names
+from driftmine.read.names import find, literal, spelled
 from driftmine.read.options import Reading
-from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table, find, no_column, stacked
+from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table, no_column, stacked
 from driftmine.read.times import TimeReader, joined, latest_tick
 
 KEY, TIME, LABEL = "key", "time", "label"
@@ -78,7 +79,7 @@ class RowReader:
         names = label_names(table, reading, events=self.events)
         cells = {name: self._column(table, name) for name in names} | cells
         parts = [binned.get(find(name, binned) or "", cells[name]) for name in names]
-        parts = [part.alias(name) for part, name in zip(parts, names, strict=True)]
+        parts = [part.alias(literal(name)) for part, name in zip(parts, names, strict=True)]
         columns[LABEL] = label_column(parts, table, reading, events=self.events)
         if sieve.bad.count and not reading.skip_bad:
             if len(table.frame):
@@ -103,20 +104,20 @@ class RowReader:
     def _column(self, table: Table, name: str) -> pl.Series:
         if (found := find(name, table.frame.columns)) is not None:
             self.unseen.pop(name, None)
-            return table.frame[found].alias(name)
+            return table.frame[found].alias(literal(name))
         if not table.sparse:
             raise no_column(name, self.reading.required[name], table.columns, table.origin)
-        return pl.Series(name, dtype=pl.String).extend_constant(None, len(table.frame))
+        return pl.Series(literal(name), dtype=pl.String).extend_constant(None, len(table.frame))
 
     def _key(self, cells: pl.Series, sieve: "_Sieve") -> pl.Series:
         if cells.dtype.is_nested():
-            sieve.reject(cells.is_not_null(), lambda _: f"has a list in {quote(cells.name)}.")
+            sieve.reject(cells.is_not_null(), lambda _: f"has a list in {_named(cells)}.")
         if cells.dtype.is_integer() and not self.reading.missing:
             keys = cells
         else:
             keys = by_runs(cells, lambda part: cleaned(part, self.reading.missing))
         if keys.has_nulls():
-            sieve.reject(keys.is_null(), lambda _: f"has no value in {quote(cells.name)}.")
+            sieve.reject(keys.is_null(), lambda _: f"has no value in {_named(cells)}.")
         return keys
 
     def _ticks(self, columns: list[pl.Series], sieve: "_Sieve") -> pl.Series:
@@ -130,6 +131,9 @@ class RowReader:
         def unreadable(row: int) -> str:
             if (cell := written(row)) is None:
                 return f"has no time in {name}."
+            if self.times.is_out_of_reach(str(cell)):
+                side = "far in the future or past: times must lie between 1679 and 2260"
+                return f"has {quote(cell)} in {name}, which is too {side}."
             remedy = option("time_unit" if self.times.clock.unit else "time_format")
             return f"has {quote(cell)} in {name}, which is not a time as read here; see {remedy}."
 
@@ -155,10 +159,14 @@ class RowReader:
         return ranges(values, self.reading.bins[name])
 
 
+def _named(cells: pl.Series) -> str:
+    return quote(spelled(cells.name))
+
+
 def _single(cells: pl.Series, sieve: "_Sieve") -> pl.Series:
     """One record's list makes lists of a whole column of records. That one alone is bad."""
     while isinstance(cells.dtype, pl.List):
-        sieve.reject(cells.list.len() > 1, lambda _: f"has a list in {quote(cells.name)}.")  # noqa: B023
+        sieve.reject(cells.list.len() > 1, lambda _: f"has a list in {_named(cells)}.")  # noqa: B023
         cells = cells.list.first()
     return cells
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from driftmine.core.clock import DAY, SECOND, TICKS, Clock, TimeUnit, unit_by_size
+from driftmine.core.clock import DAY, LAST_TICK, SECOND, TICKS, Clock, TimeUnit, unit_by_size
 from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.core.labels import as_text
 from driftmine.read.cells import blanked, by_runs, cleaned, plain_digits
 from driftmine.read.dates import EITHER, format_of, parsed, respelled, scaled, ticks_of
+from driftmine.read.names import spelled
 from driftmine.read.options import Reading
 
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # dates written as one number
@@ -59,8 +60,9 @@ class TimeReader:
 
     def moments(self, cells: pl.Series) -> pl.Series:
         """Any column as datetimes in the zone, for `where`. It need not be the `time`."""
-        is_own = (cells.name,) == self.reading.time
-        other = replace(self.reading, time=(cells.name,), time_format=None, time_unit=None)
+        name = spelled(cells.name)
+        is_own = (name,) == self.reading.time
+        other = replace(self.reading, time=(name,), time_format=None, time_unit=None)
         try:
             ticks = (self if is_own else TimeReader(other, False, self.day_first)).ticks([cells])
         except UnsettledDates:
@@ -68,9 +70,16 @@ class TimeReader:
                 raise
             raise DriftmineError(
                 f"{option('where')} cannot tell whether the day or the month comes first in "
-                f"{quote(cells.name)}. Name it as {option('time')}, with {option('time_format')}."
+                f"{quote(name)}. Name it as {option('time')}, with {option('time_format')}."
             ) from None
         return ticks.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(self._tz)
+
+    def is_out_of_reach(self, cell: str) -> bool:
+        """Whether a cell that has no tick is a time all the same, in a year that ticks lack."""
+        if (unit := self.clock.unit) and re.fullmatch(r"[-+]?\d+(\.\d*)?([eE]\+?\d+)?", cell):
+            return abs(float(cell)) * TICKS[unit] > LAST_TICK
+        year = re.search(r"\d{4}", cell)
+        return bool(year and "%Y" in (format_of(cell) or "") and not "1679" <= year[0] <= "2260")
 
     def _ticks(self, cells: pl.Series) -> pl.Series:
         cells = cleaned(cells, self.reading.missing)

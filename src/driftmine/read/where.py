@@ -11,6 +11,7 @@ import polars as pl
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.core.labels import as_text
 from driftmine.read.cells import blanked, numbers
+from driftmine.read.names import spelled
 
 _TOKEN = re.compile(
     r"""(?i:DATE|TIMESTAMP)\s+'[\d\s:T+-]*' | '(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\*
@@ -205,6 +206,7 @@ def _warn_of_unread(cells: pl.Series, values: pl.Series, kind: str) -> None:
     if values.null_count() > cells.null_count():
         example = cells.filter(values.is_null()).drop_nulls()[0]
         warn(
-            f"{option('where')} compares {quote(cells.name)} with {kind}, so cells such as "
-            f"{quote(example)} do not pass. If it means no value, list it in {option('missing')}."
+            f"{option('where')} compares {quote(spelled(cells.name))} with {kind}, so cells such "
+            f"as {quote(example)} do not pass. If it means no value, list it in "
+            f"{option('missing')}."
         )

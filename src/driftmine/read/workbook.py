@@ -1,0 +1,93 @@
+"""The sheets of a workbook, with their cells as text, as in CSV files."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from driftmine.core.errors import quote, warn
+from driftmine.read.cells import PADDING
+from driftmine.read.header import HEADER_WITHIN, Fit, column_names, header_row, needed_cells
+from driftmine.read.names import fold
+from driftmine.read.options import Reading
+from driftmine.read.raw import Table
+
+_MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
+_NO_DAY, _NO_TIME = r"^(1899-12-3[01]|1904-01-01) ", " 00:00:00$"
+
+
+class _Sheet(NamedTuple):
+    title: str
+    is_shown: bool
+    cells: pl.DataFrame
+    fit: Fit
+    row: int  # of the header
+
+    @property
+    def header(self) -> list[str]:
+        return column_names(self.cells.row(self.row))
+
+    @property
+    def columns(self) -> set[str]:
+        return {*filter(None, map(fold, self.header))}
+
+    @property
+    def rank(self) -> tuple[int, bool, bool]:
+        """How well it does as the data. The greater is the better."""
+        return self.fit.named, self.row + 1 < len(self.cells), self.is_shown
+
+
+def sheet_tables(content: Path | bytes, name: str, reading: Reading) -> Iterator[Table]:
+    """The first sheet that has the named columns, and those that go on under the same header."""
+    sheets = [sheet for sheet in _sheets(content, reading) if sheet.fit.width]
+    if not sheets:
+        yield Table(pl.DataFrame(), range(0), name, sparse=True)
+        return
+    first = max(sheets, key=lambda sheet: sheet.rank)
+    for sheet in (sheet for sheet in sheets if sheet.rank == first.rank):
+        origin = f"sheet {quote(sheet.title)} of {name}" if sheets[1:] else name
+        if sheet.columns == first.columns:
+            yield _table(sheet, origin, reading)
+        elif reading.required:
+            warn(f"Left out {origin}, whose columns differ from those of {quote(first.title)}.")
+
+
+def _sheets(content: Path | bytes, reading: Reading) -> Iterator[_Sheet]:
+    import fastexcel  # slow to import, and seldom needed
+
+    logging.getLogger("calamine").setLevel(logging.ERROR)  # it warns of each sheet with a chart
+    try:
+        book = fastexcel.read_excel(content)
+        for title in book.sheet_names:
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            text = pl.all().cast(pl.String).fill_null("").str.strip_chars(PADDING)
+            cells = sheet.to_polars().select(text)
+            top = cells.head(HEADER_WITHIN).rows()
+            yield _Sheet(title, sheet.visible == "visible", cells, *header_row(top, reading))
+    except fastexcel.FastExcelError as error:
+        raise OSError("it is not a workbook. If it is an archive, unpack it") from error
+
+
+def _table(sheet: _Sheet, origin: str, reading: Reading) -> Table:
+    """Without empty rows, and without the header where it comes again."""
+    header, body = sheet.header, sheet.cells[sheet.row + 1 :]
+    keep = pl.any_horizontal(pl.all() != "")
+    if len(sheet.columns) > 1:
+        heading = sheet.cells.row(sheet.row)
+        keep &= pl.any_horizontal(pl.nth(place) != cell for place, cell in enumerate(heading))
+    places = needed_cells(header, reading, origin)
+    frame = pl.DataFrame({name: _as_shown(body.to_series(at)) for name, at in places.items()})
+    lines = range(sheet.row + 2, len(sheet.cells) + 1)
+    table = Table(frame, lines, origin, header=[*filter(None, header)])
+    return table.filter(body.select(keep).to_series()) if frame.width else table
+
+
+def _as_shown(cells: pl.Series) -> pl.Series:
+    """A workbook keeps a column of dates, or of times of day, as whole moments."""
+    is_moment = cells.str.contains(_MOMENT)
+    for filler in (_NO_DAY, _NO_TIME):
+        if cells.filter(is_moment).str.contains(filler).all():
+            return cells.str.replace(filler, "").zip_with(is_moment, cells)
+    return cells
