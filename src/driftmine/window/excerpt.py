@@ -15,6 +15,17 @@ from driftmine.episodes.steps import Span
 from driftmine.window.queues import FRONT, rows_before
 from driftmine.window.ring import Coded, Mark, Ring
 
+# The versions of a key's track in a slide, as the low bits of its key.
+AFTER, NEW_END = 1, 2  # as it is now, and not as it was; its new end, and not its old one
+_VERSIONS = 4
+
+
+class Slide(NamedTuple):
+    """Both ends of each key's track, before and after a slide, where they have changed steps."""
+
+    rows: Coded
+    changed: Coded  # the rows of those steps: the first at the old end, and the last at the new
+
 
 class _Anchors(NamedTuple):
     """Points in keys' tracks, each just before a row and at a time."""
@@ -50,19 +61,42 @@ class Excerpts:
         found = self._ring.coded(rows)
         return self._near(_Anchors(found.keys, rows, found.times), self._reach, self._ring.end)
 
-    def of_slide(self, mark: Mark) -> tuple[Coded, Coded]:
-        """Around all that has changed since a mark: as it was then, and as it is now."""
-        ring, reach = self._ring, self._reach
+    def of_slide(self, mark: Mark) -> Slide:
+        """Around all that has changed since a mark. Rows leave first, and then others come."""
+        ring, moved = self._ring, mark.moved[::-1]
         left = ring.coded(slice(mark.first, ring.first))
         came = ring.coded(slice(mark.stop, ring.end))
-        changed = Coded.concat([*mark.moved, came])
-        early, late = _distinct(left.keys), _distinct(changed.keys)
-        ends = [left.times.max(initial=-LAST_TICK), changed.times.min(initial=LAST_TICK)]
-        rows, times = np.repeat([[ring.first, mark.stop], ends], [len(early), len(late)], axis=1)
-        if not reach.ties_are_steps:  # then no changed row is in an unchanged step
-            reach = reach._replace(steps=reach.steps - 1)
-        shared = self._near(_Anchors(np.concatenate([early, late]), rows, times), reach, mark.stop)
-        return Coded.concat([left, shared, *reversed(mark.moved)]), Coded.concat([shared, came])
+        keys = 1 if ring.keys is None else len(ring.keys.dictionary)
+        lasts, firsts = np.full(keys, -LAST_TICK), np.full(keys, LAST_TICK)
+        np.maximum.at(lasts, left.keys, left.times)
+        for rows in (*moved, came):
+            np.minimum.at(firsts, rows.keys, rows.times)
+        early = self._beside(ring.first, lasts, mark.stop)
+        late = self._beside(mark.stop, firsts, mark.stop)
+        past_late = slice(len(late.times), None)
+        versions = [
+            self._version(0, [left, early, *moved], slice(len(left.times)), lasts),
+            self._version(AFTER, [early, *moved], slice(0), lasts),
+            self._version(NEW_END, [late, *moved], past_late, firsts),
+            self._version(NEW_END | AFTER, [late, came], past_late, firsts),
+        ]
+        return Slide._make(map(Coded.concat, zip(*versions, strict=True)))
+
+    def _beside(self, row: int, edges: Ints, stop: int) -> Coded:
+        """The rows before `stop` that share a span with a step at `row`, at its key's edge."""
+        keys = np.flatnonzero(np.abs(edges) < LAST_TICK).astype(np.int32)
+        anchors = _Anchors(keys, np.full(len(keys), row), edges[keys])
+        return self._near(anchors, self._reach._replace(steps=self._reach.steps - 1), stop)
+
+    def _version(self, version: int, parts: list[Coded], own: slice, edges: Ints) -> Slide:
+        """A step has changed if it has one of the rows `own`, or a changed row had its time."""
+        rows = Coded.concat(parts)
+        is_changed = (rows.times == edges[rows.keys]) & self._reach.ties_are_steps
+        is_changed[own] = True
+        has_changed = np.zeros(len(edges), np.bool_)
+        has_changed[rows.keys[is_changed]] = True
+        tracks = rows._replace(keys=_VERSIONS * rows.keys + version)
+        return Slide(tracks.where(has_changed[rows.keys]), tracks.where(is_changed))
 
     def _near(self, anchors: _Anchors, reach: _Reach, stop: int) -> Coded:
         ring, order = self._ring, stable_order(anchors.keys.astype(np.int64))
@@ -73,11 +107,6 @@ class Excerpts:
         by_key = _Anchors(anchors.keys[order], anchors.rows[order], anchors.times[order])
         rows = np.empty(stop - ring.first, np.int64)
         return ring.coded(rows[: _gather(tracks, by_key, reach, rows)])
-
-
-def _distinct(keys: Codes) -> Codes:
-    ascending = np.sort(keys)
-    return np.extract(np.diff(ascending, prepend=-1), ascending)
 
 
 @lean_kernel
@@ -101,11 +130,11 @@ def _gather(tracks: _Tracks, anchors: _Anchors, reach: _Reach, rows: Ints) -> in
 
 @helper
 def _extend(tracks: _Tracks, reach: _Reach, time: int, slots: range) -> int:
-    """The first of these slots that is out of reach."""
-    steps = last = 0
+    """The first of these slots that is out of reach. A step at `time` itself is not counted."""
+    steps, last = 0, time
     for slot in slots:
         tick = tracks.times[_row(tracks, slot)]
-        steps += steps == 0 or tick != last or not reach.ties_are_steps
+        steps += tick != last or not reach.ties_are_steps
         if steps > reach.steps or abs(tick - time) > reach.ticks:
             return slot
         last = tick

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Ints, Scalar
+from driftmine.core.arrays import Codes, Flags, Ints, Scalar
 from driftmine.window.dictionary import Dictionary, Values
 from driftmine.window.queues import Queues
 
@@ -47,6 +47,10 @@ class Coded(NamedTuple):
     def concat(cls, parts: Sequence["Coded"]) -> "Coded":
         """The rows of one part after another."""
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def where(self, flags: Flags) -> "Coded":
+        """The rows that are flagged."""
+        return Coded._make(column[flags] for column in self)
 
 
 @dataclass(eq=False)

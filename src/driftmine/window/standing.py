@@ -1,7 +1,8 @@
 """A query whose answer follows a window, at a cost that follows the slide.
 
-Head counts add up over heads, so a slide changes them by what an excerpt around the changed rows
-counts now, less what it counted before. Episodes grow backward under `total`, so that a node's
+Head counts add up over heads. Rows that leave change only the heads in their own steps, and rows
+that come only those whose earliest occurrence ends in theirs. So a slide adds what these count now,
+less what they counted before. Episodes grow backward under `total`, so that a node's
 ancestors are its suffixes, and forward under `head`.
 """
 
@@ -20,7 +21,7 @@ from driftmine.episodes.mine import Miner
 from driftmine.episodes.spelling import Spelled
 from driftmine.episodes.steps import Steps
 from driftmine.episodes.view import span_of
-from driftmine.window.excerpt import Excerpts
+from driftmine.window.excerpt import AFTER, NEW_END, Excerpts
 from driftmine.window.listing import Listing
 from driftmine.window.recent import Recent
 from driftmine.window.ring import Coded
@@ -37,6 +38,20 @@ _RARE = 16  # an excerpt around events pays if at most one row in so many holds 
 def _floor(threshold: int) -> int:
     """Keep episodes from a little below the threshold, so that chance seldom brings a new one."""
     return threshold - threshold // 4
+
+
+def _signs(steps: Steps, changed: Steps) -> Signs:
+    """In a slide only the changed steps count: as heads, or at the new end as ends."""
+    sizes, counts = steps.lives.sizes, changed.lives.sizes
+    from_end = np.repeat(sizes.cumsum(), sizes) - np.arange(len(steps))
+    is_new_end = steps.keys & NEW_END > 0
+    is_changed = np.where(
+        is_new_end,
+        from_end <= np.repeat(counts, sizes),
+        from_end > np.repeat(sizes - counts, sizes),
+    )
+    signs = (np.where(steps.keys & AFTER, 1, -1) * is_changed).astype(np.int8)
+    return Signs(heads=np.where(is_new_end, 1, signs), ends=np.where(is_new_end, signs, 1))
 
 
 class Standing:
@@ -59,14 +74,13 @@ class Standing:
 
     def slide(self) -> None:
         """Catch up with the window."""
-        before, after = self._excerpts.of_slide(self.mark)
-        if len(before.times) + len(after.times) > len(self._ring) // 2 + _SPARE_ROWS:
+        rows, changed = self._excerpts.of_slide(self.mark)
+        if len(rows.times) > len(self._ring) // 2 + _SPARE_ROWS:
             raise Outgrown
         self.mark = self._ring.mark()
-        versions = [before._replace(keys=2 * before.keys), after._replace(keys=2 * after.keys + 1)]
-        steps = self._steps(Coded.concat(versions))
-        signs = (2 * (steps.keys & 1) - 1).astype(np.int8)
-        self._total += int(signs.sum())
+        steps = self._steps(rows)
+        signs = _signs(steps, self._steps(changed))
+        self._total += int((signs.heads * signs.ends).sum())
         self._count(steps, ROOT, signs)
 
     def answer(self) -> Counted:
@@ -134,7 +148,7 @@ class Standing:
         return Steps.of(data, codes)
 
     def _count(self, steps: Steps, first_node: int, signs: Signs | None = None) -> None:
-        signs = np.ones(len(steps), np.int8) if signs is None else signs
+        signs = signs or Signs(*np.ones((2, len(steps)), np.int8))
         nodes, threads = np.arange(first_node, len(self._tree)), thread_count(self._query.threads)
         if self._query.max_len is not None:
             nodes = nodes[self._tree.tables.nodes["length"][first_node:] < self._query.max_len]

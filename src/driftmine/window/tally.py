@@ -19,8 +19,6 @@ from driftmine.core.work import pool, progress
 from driftmine.episodes.steps import Layout, Span, Steps
 from driftmine.window.tree import ROOT, Records, Tables, Tree, claim_cell, home_slot, make_room
 
-Signs = NDArray[np.int8]
-
 SKIP, PASS, COUNT = range(3)  # what to do at a node: nothing, go to its children, or count too
 
 _PLACES_PER_CALL = 2**22  # between two looks at Ctrl-C
@@ -37,9 +35,20 @@ _EXTENSION = np.dtype([(name, np.int32) for name in _EXTENSION_FIELDS])
 _VISIT = np.dtype([(name, np.int64) for name in ("node", "start", "stop", "free", "is_first_step")])
 
 
+class Signs(NamedTuple):
+    """For each step. A head counts its own sign times that of its earliest occurrence's end.
+
+    The heads of one key that count at all have the same sign.
+    """
+
+    heads: NDArray[np.int8]
+    ends: NDArray[np.int8]
+
+
 class _Job(NamedTuple):
     layout: Layout
-    signs: Signs  # of each place
+    start_signs: NDArray[np.int8]  # of each place, where the walk starts at it
+    stop_signs: NDArray[np.int8]  # and where it gets to it
     forward: bool
     modes: NDArray[np.uint8]  # of each node
     visits: Records  # a stack
@@ -53,12 +62,11 @@ class _Job(NamedTuple):
 def tally(
     tree: Tree, nodes: Ints, steps: Steps, signs: Signs, span: Span, forward: bool, threads: int
 ) -> None:
-    """Count the extensions of some nodes, each head with the sign of its step."""
-    if len(steps) < len(steps.events):
-        signs = signs[steps.step_at]
+    """Count the extensions of some nodes."""
+    starts, stops = (s[steps.step_at] for s in signs) if len(steps) < len(steps.events) else signs
     if not forward:
-        steps, signs = steps.mirrored, signs[::-1].copy()
-    shared = steps.layout(span), signs, forward, _modes(tree, nodes)
+        steps, starts, stops = steps.mirrored, stops[::-1].copy(), starts[::-1].copy()
+    shared = steps.layout(span), starts, stops, forward, _modes(tree, nodes)
     places, tokens = len(steps.events), 2 * steps.alphabet
     threads = max(1, min(threads, _MOST_THREADS, places // _PLACES_PER_THREAD))
     jobs = [_Job(*shared, *_scratch(len(tree), places, tokens)) for _ in range(threads)]
@@ -138,27 +146,33 @@ def _walk(tables: Tables, job: _Job, waiting: int, margin: int, budget: int) -> 
 
 @inline
 def _scan_all(job: _Job) -> tuple[int, int]:
-    """Every place is a head of its own event."""
+    """Every place is a head of its own event. Walking forward, one that counts 0 ends there."""
     size = met = 0
     for place in range(len(job.layout.events)):
-        found = job.scanned[size]
-        found.place, found.reach = place, job.layout.reach[place]
-        size, met = _meet(job, 2 * job.layout.events[place], job.signs[place], size, met)
+        found, sign = job.scanned[size], job.start_signs[place]
+        found.place, found.reach = place, job.layout.reach[place] if sign or not job.forward else 0
+        gain = sign * job.stop_signs[place]
+        size, met = _meet(job, 2 * job.layout.events[place], gain, size, met)
     return size, met
 
 
 @inline
 def _scan(job: _Job, visit: Any) -> tuple[int, int]:
-    """List the entries of a node's extensions. Returns how many, and how many extensions."""
+    """List the entries of a node's extensions. Returns how many, and how many extensions.
+
+    An entry whose start counts 0 matters only where it cuts short one that counts.
+    """
     layout, entries, is_first_step = job.layout, job.entries, visit.is_first_step
-    size = met = 0
+    size = met = reach = 0
     low = visit.start if is_first_step else 0
     for index in range(visit.start, visit.stop):
         entry = entries[index]
-        step_end, stop = int(layout.step_end[entry.place]), int(entry.reach)
+        high = index if is_first_step else int(entry.high)
+        sign = job.start_signs[entries[high].place]
+        reach = int(entry.reach) if sign else reach
+        step_end, stop = int(layout.step_end[entry.place]), reach
         if index + 1 < visit.stop:
             stop = min(stop, int(layout.step_end[entries[index + 1].place]))
-        high = index if is_first_step else int(entry.high)
         low = low if is_first_step else max(low, int(entry.low))
         for place in range(entry.place + 1, stop):
             joins = place < step_end
@@ -171,7 +185,7 @@ def _scan(job: _Job, visit: Any) -> tuple[int, int]:
             found = job.scanned[size]
             found.place, found.reach = place, entry.reach
             found.low, found.high = low, high
-            size, met = _meet(job, token, heads * job.signs[place], size, met)
+            size, met = _meet(job, token, heads * sign * job.stop_signs[place], size, met)
     return size, met
 
 
