@@ -15,9 +15,10 @@ from driftmine.read.times import latest_tick
 from driftmine.window.dictionary import Values
 from driftmine.window.recent import Recent, Shape, Size
 from driftmine.window.ring import Ring, Rows
-from driftmine.window.single import Ticker, column, label, read_time
+from driftmine.window.single import Ticker, column, event_column, label, read_time
 
 _QUEUE_LENGTH = 16_384  # enough single events that a batch's fixed cost does not show
+_VISIBLE = "!"  # ASCII text from here on does not start with a blank, and so is not missing
 _SEQUENCE = Shape(Clock(), "ordered", key_columns=0)
 
 
@@ -55,14 +56,14 @@ class Intake:
     def add(self, event: Any, time: Any, key: Any) -> None:
         """Queue one event."""
         kind = type(event)
-        if not (kind is int or (kind is str and event.isascii() and event.strip())):
+        if not (kind is int or (kind is str and event.isascii() and event >= _VISIBLE)):
             event = label(event, "event")
         kind, key_columns = type(key), 1
         if key is None:
             key_columns = 0
         elif kind is tuple and len(key) > 1:
             key, key_columns = tuple([label(part, "key") for part in key]), len(key)
-        elif not (kind is int or (kind is str and key.isascii() and key.strip())):
+        elif not (kind is int or (kind is str and key.isascii() and key >= _VISIBLE)):
             key = label(key, "key")
         if key_columns != self._key_columns or (time is None) is self._timed:
             self._add_first(event, time, key, key_columns)
@@ -173,4 +174,4 @@ def _rows(queue: list[Any]) -> Rows:
     times = np.array(queue[1::3], np.int64)
     order = times.argsort(kind="stable")
     keys = None if queue[2] is None else Values(column(queue[2::3], "key"), order)
-    return Rows(times[order], Values(column(queue[::3], "event"), order), keys)
+    return Rows(times[order], Values(event_column(queue[::3]), order), keys)

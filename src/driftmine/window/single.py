@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from math import floor, isfinite
 from typing import Any
@@ -13,19 +13,21 @@ import polars as pl
 
 from driftmine.core.clock import DAY, LAST_TICK, SECOND, TICKS, Clock
 from driftmine.core.errors import DriftmineError, quote
-from driftmine.core.labels import from_values
+from driftmine.core.labels import from_values, normalized
 from driftmine.core.query import is_number
 from driftmine.read import Reading, read_events
+from driftmine.read.cells import PADDING
 
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
+_NANOSECONDS = np.dtype("M8[ns]")
 
 
 def label(value: Any, what: str) -> Any:
     """An event or a key as a reader would keep it."""
     kept = value.item() if isinstance(value, np.generic) else value
     if isinstance(kept, str):
-        if kept.strip():
+        if kept.strip(PADDING):
             return kept.encode(errors="replace").decode()
     elif (isinstance(kept, int | float) and kept == kept) or not from_values([kept]).has_nulls():
         return kept
@@ -40,23 +42,44 @@ def column(labels: list[Any], name: str) -> pl.Series:
     return pl.DataFrame({f"{name}_{i}": _series(list(f)) for i, f in fields}).to_struct(name)
 
 
+def event_column(events: list[Any]) -> pl.Series:
+    """As `column`, with one spelling for the labels that look alike."""
+    series = column(events, "event")
+    is_ascii = series.dtype != pl.String or "".join(map(str, set(events))).isascii()
+    return series if is_ascii else normalized(series)
+
+
 def _series(labels: list[Any]) -> pl.Series:
     types = set(map(type, labels))
     is_plain = types == {str} or (types == {int} and max(max(labels), -min(labels)) < 2**63)
     series = pl.Series(labels) if is_plain else from_values(labels)
-    return series.str.strip_chars() if series.dtype == pl.String else series
+    return series.str.strip_chars(PADDING) if series.dtype == pl.String else series
 
 
 def read_time(time: Any, reading: Reading) -> tuple[int, Clock]:
     """The tick of any time that a table may hold, and the clock of such a table."""
     if not (is_number(time) or isinstance(time, str | date | np.datetime64)):
         raise DriftmineError(f"A time must be a datetime, a number or text, not {quote(time)}.")
-    cell = np.array([time]) if isinstance(time, np.datetime64) else from_values([time])
+    time, nanoseconds = _native(time)
+    cell = from_values([label(time, "time")])
     options = Reading(event=("event",), time=("time",), tz=reading.tz, time_unit=reading.time_unit)
     if isinstance(time, str):
         options = replace(options, time_format=reading.time_format)
     data = read_events(pl.DataFrame({"event": [0], "time": cell}), options, stream=True)
-    return int(data.times[0]), data.clock
+    return int(data.times[0]) + nanoseconds, data.clock
+
+
+def _native(time: Any) -> tuple[Any, int]:
+    """A time of NumPy or pandas in a type of Python's own, and the nanoseconds that this drops."""
+    if isinstance(time, np.datetime64):
+        if type(value := time.item()) is not int:
+            return value, 0
+        if time.dtype != _NANOSECONDS:  # beyond the year 9999, or finer than any clock
+            return str(time), 0
+        return _EPOCH + timedelta(microseconds=value // 1000), value % 1000
+    if hasattr(time, "nanosecond"):
+        return (time.to_pydatetime(warn=False), time.nanosecond) if time == time else (None, 0)
+    return time, 0
 
 
 class Ticker:
@@ -86,10 +109,17 @@ class Ticker:
             moment = time.replace(tzinfo=self._zone) if is_local else time
             since = moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)
             ticks = since.days * DAY + since.seconds * SECOND + since.microseconds * 1000
+        elif type(time) is date:
+            return self.tick(datetime(time.year, time.month, time.day))
+        elif type(time) is np.datetime64 or hasattr(time, "nanosecond"):
+            if (native := _native(time))[0] is not None:
+                return self.tick(native[0]) + native[1]
         elif isinstance(time, np.integer | np.floating):
             return self.tick(time.item())
-        elif type(time) is str and time[4:5] == "-" and not self._reading.time_format:
+        elif type(time) is str and not self._reading.time_format:
             with suppress(ValueError):
-                if not time[26:27].isdigit():  # a datetime would lose the nanoseconds
+                if time[4:5] != "-":
+                    ticks = int(time) * per_unit if per_unit and time.isdecimal() else ticks
+                elif not time[26:27].isdigit():  # a datetime would lose the nanoseconds
                     return self.tick(datetime.fromisoformat(time))
         return ticks if abs(ticks) < LAST_TICK else read_time(time, self._reading)[0]
