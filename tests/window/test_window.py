@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, timedelta
 from random import Random
+from threading import Thread
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 import driftmine as dm
+from driftmine.window.timeline import WindowTimeline
 from tests.window.streams import MEASURES, Stream, held, quiet
 
 
@@ -133,6 +135,10 @@ def test_a_far_future_time_expires_nothing():
         ("a", True, "k"),
         ("a", [2], "k"),
         ("a", pd.NaT, "k"),
+        ("a", np.datetime64("NaT", "s"), "k"),
+        ("a", np.datetime64("20000-01-01"), "k"),
+        ("\0", 2, "k"),
+        ("a", 2, "\u200b"),
         ("a", 10**30, "k"),
         ("a", 200, None),
         ("a", 200, ""),
@@ -159,6 +165,11 @@ def test_a_bad_event_raises_at_once_and_changes_nothing(arguments):
         [datetime(2024, 3, 1, 12), datetime(2024, 7, 1, 12, 0, 0, 5)],
         [datetime(2024, 3, 1, tzinfo=UTC), datetime(2024, 3, 2, tzinfo=UTC)],
         [date(2024, 3, 1), date(2024, 3, 2)],
+        ["1700000000", "1700000001"],
+        np.array(["2024-03-01", "2024-03-02"], "M8[D]"),
+        np.array([1_700_000_000_000_000_001, 1_700_000_000_000_000_002], "M8[ns]"),
+        pd.date_range("2024-03-01", periods=2, freq="1001ns"),
+        pd.date_range("2024-03-01", periods=2, freq="1h", tz="Asia/Tokyo"),
         ["2024-03-01 12:00:00", "2024-03-01 12:00:01"],
         ["2024-03-01T12:00:00.000000001Z", "2024-03-01T12:00:00.000000002Z"],
     ],
@@ -169,6 +180,24 @@ def test_add_reads_times_as_a_table_does(times, tz):
         window.add("a", time)
     events = dm.Events(pl.DataFrame({"e": "a", "t": times}), event="e", time="t", tz=tz)
     assert window._data.times.tolist() == events._data.times.tolist()
+
+
+@pytest.mark.parametrize("unit", ["M", "h", "m", "s", "ms"])
+def test_add_takes_a_numpy_time_of_any_unit(unit):
+    window = dm.EventWindow(last_events=9)
+    for month in (1, 2):
+        window.add("a", np.datetime64(f"2024-0{month}").astype(f"M8[{unit}]"))
+    assert window.occurrences("a")["start"].to_list() == [
+        datetime(2024, month, 1, tzinfo=UTC) for month in (1, 2)
+    ]
+
+
+@pytest.mark.parametrize("text", ["a\xa0b", "e\u0301", "\ufeffa\u200b", " a\0", "\x1f"])
+def test_add_spells_labels_and_keys_as_a_table_does(text):
+    window = dm.EventWindow(last_events=9)
+    window.add(text, key=text)
+    window.update(pl.DataFrame({"e": [text], "k": [text]}), event="e", by="k")
+    assert window.episodes(width=2, min_count=1)["count"].to_list() == [2, 1]
 
 
 def test_keys_of_several_columns():
@@ -221,3 +250,33 @@ def test_a_duration_needs_times():
             refused()
     window.add("a", 1)
     assert len(window) == 1
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda w: w.episodes(width=2, min_count=1),
+        lambda w: w.count([["a", "b"]], width=2),
+        lambda w: w.rules(width=2, min_count=1),
+        lambda w: w.trend([["a"]], 2),
+        lambda w: w.volume(2),
+        lambda w: w.occurrences("a"),
+        lambda w: w.compare(width=2, start=30),
+        lambda w: w.overview(measure="windows", width=2),
+        lambda w: w.baseline_overview(start=30),
+        lambda w: dm.Events(list("ac" * 30)).compare(baseline=w, width=2),
+    ],
+)
+def test_an_update_by_another_thread_does_not_reach_into_a_query(ask, monkeypatch):
+    window, begin = dm.EventWindow(last_events=60), WindowTimeline.__init__
+    window.update(list("ab" * 15 + "ac" * 15))
+    expected, feeder = ask(window), Thread(target=window.update, args=[np.arange(99)])
+
+    def begin_and_feed(*arguments):
+        begin(*arguments)
+        feeder.start()
+        feeder.join(0.1)
+
+    monkeypatch.setattr(WindowTimeline, "__init__", begin_and_feed)
+    found = ask(window)
+    assert found.equals(expected) if isinstance(found, pl.DataFrame) else found == expected

@@ -22,12 +22,11 @@ from driftmine.history.intake import Intake
 from driftmine.history.ledger import fingerprints
 from driftmine.history.repeats import without
 from driftmine.history.state import State
-from driftmine.history.timeline import HistoryTimeline
 from driftmine.live.feeds import Data, Feed, GroupedFeed
 from driftmine.live.report import HeldEvents
-from driftmine.models.history import BasketHistory, report_intake
+from driftmine.models.history import BasketHistory, report_intake, set_state, state_of
 from driftmine.models.streams import to_remember
-from driftmine.models.window import EventWindow
+from driftmine.models.window import EventWindow, events_in, extent_of
 from driftmine.read import KEY, LABEL, TIME, BadRows, Reading, Rows, baskets_of, events_of
 from driftmine.store import Durable
 
@@ -80,7 +79,7 @@ class WindowKeeper(Keeper[EventData]):
         self._window = window
 
     def restore(self, horizon: int | None) -> None:
-        held, feed = self._window._data, self._feed
+        held, feed = events_in(self._window), self._feed
         feed.position = int(held.times[-1]) + 1 if len(held) else 0
         if horizon is None or not len(held):
             return
@@ -94,7 +93,7 @@ class WindowKeeper(Keeper[EventData]):
             warnings.filterwarnings("ignore", ".* older than the window", DriftmineWarning)
             for part in new:
                 self._window.update(HeldEvents(part))
-        start = self._window._timeline.extent.start
+        start = extent_of(self._window).start
         if (data := self._feed.during(Interval(horizon, max(horizon, start)))) is None:
             return {_EARLIER: pl.DataFrame()}
         rows = {TIME: pl.Series(data.times), LABEL: data.labels.gather(data.codes)}
@@ -112,7 +111,7 @@ class HistoryKeeper(Keeper[BasketData]):
 
     def __init__(self, history: BasketHistory, feed: Feed[BasketData]) -> None:
         super().__init__(history, feed)
-        self._history, self._closed = history, history._timeline.state
+        self._history, self._closed = history, state_of(history)
         self._open = feed.open if isinstance(feed, GroupedFeed) else None
         if not self._closed.empty:
             check_clock(self._closed.clock, feed.clock)
@@ -134,7 +133,7 @@ class HistoryKeeper(Keeper[BasketData]):
         report_intake(self._closed, intake)
         self._closed = replace(intake.state, reading=to_remember(self._feed.reading))
         state, lent = self._lending()
-        self._history._current = HistoryTimeline(state)
+        set_state(self._history, state)
         earlier = pl.DataFrame()
         gone = Interval(horizon, max(horizon, _held_from(state)))
         if parts := [part for whole in self._feed.parts if len(part := whole.during(gone))]:

@@ -155,6 +155,16 @@ class BasketHistory(BasketQueries, Durable):
         self._current = HistoryTimeline(storage.load(contents, self._current.state))
 
 
+def state_of(history: BasketHistory) -> State:
+    """All that a history holds."""
+    return history._timeline.state
+
+
+def set_state(history: BasketHistory, state: State) -> None:
+    """Within a transaction, make a history hold this in place of what it holds."""
+    history._hold(state)
+
+
 def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
     intake = Intake(state, buckets=reading.bucket is not None, gap=reading.gap)
     read = partial(batches_of, reading=reading, tz=state.settings.tz)

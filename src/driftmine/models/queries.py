@@ -48,6 +48,11 @@ class Queries(ABC):
     def _timeline(self) -> Timeline:
         """The data as it is now."""
 
+    @property
+    def _lasting_timeline(self) -> Timeline:
+        """The same, for use outside of its own queries: no later update disturbs it."""
+        return self._timeline
+
     def overview(self, **options: Unpack[CountOptions]) -> Overview:
         """The interval that these options choose, its total, and whether its counts are exact."""
         query = self._query(options, CountOptions.__annotations__)
@@ -195,7 +200,7 @@ class Queries(ABC):
             raise DriftmineError(
                 f"{option('baseline')} must be dm.{kind} or a stream of them, not {quote(source)}."
             )
-        return other._timeline
+        return other._lasting_timeline
 
     def _alike(self, source: Any) -> "Queries | None":
         """Another source, read as this one was; `None` where there is no one way it was read."""

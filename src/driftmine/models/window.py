@@ -1,13 +1,15 @@
 """The recent end of a stream of events that never ends."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import Any, Unpack, get_args
+from functools import wraps
+from typing import Any, TypeVar, Unpack, cast, get_args
 
 import numpy as np
 import polars as pl
 
-from driftmine.core.clock import Clock, Length
+from driftmine.core.clock import Clock, Interval, Length
 from driftmine.core.data import EventData, Ties
 from driftmine.core.errors import warn
 from driftmine.core.patterns import Patterns
@@ -24,6 +26,19 @@ from driftmine.window.recent import Size
 from driftmine.window.refresh import Refresher
 from driftmine.window.timeline import WindowTimeline
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _undisturbed(query: Method) -> Method:
+    """A query reads the window in place, so an update by another thread must wait for it."""
+
+    @wraps(query)
+    def locked(self: "EventWindow", *arguments: Any, **options: Any) -> Any:
+        with self._mutex:
+            return query(self, *arguments, **options)
+
+    return cast(Method, locked)
+
 
 class EventWindow(EventQueries, Durable):
     """The last `last_events` events, or those of the `last` so long. It answers as `Events` would.
@@ -39,6 +54,16 @@ class EventWindow(EventQueries, Durable):
     """
 
     _kind = "window"
+
+    baseline_overview = _undisturbed(EventQueries.baseline_overview)
+    compare = _undisturbed(EventQueries.compare)
+    count = _undisturbed(EventQueries.count)
+    episodes = _undisturbed(EventQueries.episodes)
+    occurrences = _undisturbed(EventQueries.occurrences)
+    overview = _undisturbed(EventQueries.overview)
+    rules = _undisturbed(EventQueries.rules)
+    trend = _undisturbed(EventQueries.trend)
+    volume = _undisturbed(EventQueries.volume)
 
     def __init__(
         self,
@@ -102,12 +127,13 @@ class EventWindow(EventQueries, Durable):
 
     @property
     def _timeline(self) -> Timeline:
-        with self._mutex:
-            self._refresh()
-            recent = self._intake.recent
-            if recent is None:
-                return EventTimeline(self._data)
-            return WindowTimeline(recent, self._refresher, self._mutex)
+        self._refresh()
+        recent = self._intake.recent
+        return WindowTimeline(recent, self._refresher) if recent else self._lasting_timeline
+
+    @property
+    def _lasting_timeline(self) -> Timeline:
+        return EventTimeline(self._data)
 
     @property
     def _data(self) -> EventData:  # type: ignore[override]
@@ -150,6 +176,17 @@ class EventWindow(EventQueries, Durable):
 
     def _load(self, contents: Contents) -> None:
         self._blocks.load(self._intake, contents)
+
+
+def events_in(window: EventWindow) -> EventData:
+    """A copy of all that a window holds."""
+    return window._data
+
+
+def extent_of(window: EventWindow) -> Interval:
+    """The ticks that a window holds, at a cost that does not grow with it."""
+    with window._mutex:
+        return window._timeline.extent
 
 
 def _is_integer_array(source: Any) -> bool:

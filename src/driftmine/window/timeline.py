@@ -1,7 +1,6 @@
 """A window as queries see it. What the queues cannot answer goes to the miner of `Events`."""
 
 from functools import cached_property
-from threading import RLock
 
 import numpy as np
 import polars as pl
@@ -22,8 +21,8 @@ _SUGGESTIONS = 200  # the newest rows, in which to look for what an unseen label
 class WindowTimeline:
     """The rows that a window holds. It is valid until the window next changes."""
 
-    def __init__(self, recent: Recent, refresher: Refresher, mutex: RLock) -> None:
-        self.recent, self.refresher, self.mutex = recent, refresher, mutex
+    def __init__(self, recent: Recent, refresher: Refresher) -> None:
+        self.recent, self.refresher = recent, refresher
         self.clock: Clock = recent.shape.clock
         self.extent = recent.extent
 
@@ -80,13 +79,11 @@ class WholeView:
 
     def total(self, query: Query) -> int:
         if query.measure not in ("windows", "keys"):
-            with self._timeline.mutex:
-                return self._recent.steps
+            return self._recent.steps
         return self._batch.total(query)
 
     def mine(self, query: Query) -> Counted:
-        with self._timeline.mutex:
-            return self._timeline.refresher.mine(self._recent, query, lambda q: self._batch.mine(q))
+        return self._timeline.refresher.mine(self._recent, query, lambda q: self._batch.mine(q))
 
     def count(self, patterns: Patterns, query: Query) -> Counted:
         """T-freq with no span is read from the queues, however long they are."""
@@ -95,11 +92,10 @@ class WholeView:
             return self._batch.count(patterns, query)
         assert patterns.opens is not None
         ring = self._recent.ring
-        with self._timeline.mutex:
-            codes = self._timeline.find(patterns.labels)[patterns.codes]
-            codes[~patterns.opens] = MISSING  # no step holds two events
-            counts = ring.events.queues.total_frequencies(patterns.offsets, codes)
-            return Counted(patterns, counts, counts, len(ring))
+        codes = self._timeline.find(patterns.labels)[patterns.codes]
+        codes[~patterns.opens] = MISSING  # no step holds two events
+        counts = ring.events.queues.total_frequencies(patterns.offsets, codes)
+        return Counted(patterns, counts, counts, len(ring))
 
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
         return self._batch.occurrences(pattern, query)
