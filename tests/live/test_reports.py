@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import driftmine as dm
-from driftmine.live import grouping, watcher
+from driftmine.live import feeds, grouping, watcher
+from driftmine.live.feeds import Feed
 from tests.live.streams import Collector, Killed, Script, counts, records, span, watch
 from tests.naive import live as naive
 
@@ -18,6 +19,7 @@ FORMS = {
     "gap": ({"item": "v", "by": "k", "gap": 2}, {"gap": 2}),
 }
 ALL = {"min_count": 1}
+TIMED = {"item": "v", "time": "t"}
 
 
 def stream(seed, form, length=120):
@@ -172,3 +174,23 @@ def test_a_record_of_another_shape_costs_no_other_record(monkeypatch, reading, o
     plan = {"reading": reading | {"time": "t"}, "query": query, "every": "1h"}
     (report,) = watch(monkeypatch, Script(lines, [4, 3]), **plan)
     assert report["total"] in (8, 9)
+
+
+def test_a_row_from_before_the_first_period_is_reported_if_it_comes_in_time(monkeypatch):
+    lines = records((time, 0, "a") for time in (1011, 1009, 1025))
+    reports = watch(monkeypatch, Script(lines, repeat(1)), reading=TIMED, every="10")
+    assert [(span(report)[0], report["total"]) for report in reports] == [
+        (1000, 1),
+        (1010, 1),
+        (1020, 1),
+    ]
+
+
+def test_rows_behind_a_stray_time_are_counted_as_late_and_do_not_pile_up(monkeypatch):
+    lines = records((time, 0, "a") for time in (1000, 9000, *range(1100, 1400)))
+    held, keep = [], Feed._keep
+    monkeypatch.setattr(feeds, "_SMALL", 0)
+    monkeypatch.setattr(Feed, "_keep", lambda f, data: (held.append(len(f.parts)), keep(f, data)))
+    reports = watch(monkeypatch, Script(lines, [2, *[10] * 30]), reading=TIMED, every="10")
+    assert (sum(report["total"] for report in reports), reports[-1]["late_rows"]) == (2, 300)
+    assert max(held) == 1

@@ -17,10 +17,10 @@ class Schedule:
         self.clock, self.every, self.last = clock, every, last
         self.grace = grace  # the ticks for which a report waits for rows that are out of order
         self.due: int | None = None  # the end of the next report's interval
-        self.reported = -LAST_TICK  # that of the one before
+        self.reported = -LAST_TICK  # periods before this have been reported, or passed over
 
     def begin(self, oldest: int) -> None:
-        """Start with the period of the first data."""
+        """Start with the period of the oldest data, which may change until the first report."""
         self.due = self._period_end(oldest)
 
     def resume(self, due: int, reported: int) -> None:
@@ -34,7 +34,7 @@ class Schedule:
     def ending_at(self, end: int) -> Interval:
         """The interval of a report. If it is a period, it is as long as the calendar makes that."""
         if self.last == self.every:
-            return Interval(int(self.clock.floor(np.array([end - 1]), self.every)[0]), end)
+            return Interval(self._period_start(end - 1), end)
         return Interval(self.clock.before(end, self.last), end)
 
     def through(self, newest: int) -> Interval:
@@ -61,13 +61,17 @@ class Schedule:
             stay //= 2 if self.last.months else 1  # months differ in length, so close in on it
             change = min(first_from(interval.end), interval.end + stay, now)
             is_lull = change - interval.end > _LONGEST_LULL * self.every.longest
-            self.reported, self.due = self.due, self._period_end(change if is_lull else self.due)
+            self.reported = self._period_start(change) if is_lull else self.due
+            self.due = self._period_end(self.reported)
             yield interval
 
     def skip_to(self, now: int) -> None:
         """Pass over all but the last of the intervals that have ended by `now`."""
         if self.due is not None:
-            self.due = max(self.due, int(self.clock.floor(np.array([now]), self.every)[0]))
+            self.due = max(self.due, self._period_start(now))
+
+    def _period_start(self, tick: int) -> int:
+        return int(self.clock.floor(np.array([tick]), self.every)[0])
 
     def _period_end(self, tick: int) -> int:
         return int(self.clock.ceiling(np.array([tick]), self.every)[0])

@@ -99,6 +99,7 @@ class Watcher:
                 if batch.rows:
                     preview.wanted, commit.wanted = audience.is_live, True
                 commit.wanted |= self._report_periods(audience, stopping, patient=not falls_idle)
+                self._feed.forget(self._schedule.horizon)
                 if falls_idle:
                     preview.wanted = False
                     audience.show(self._so_far("idle"))
@@ -131,7 +132,7 @@ class Watcher:
         feed, schedule = self._feed, self._schedule
         if (now := self._now) is None:
             return False
-        if schedule.due is None and self._oldest < LAST_TICK:
+        if schedule.reported == -LAST_TICK and self._oldest < LAST_TICK:
             schedule.begin(min(self._oldest, feed.first_from(-LAST_TICK)))
         due = schedule.due
         is_due = due is not None and (now >= due or not feed.clock.timed)
@@ -147,7 +148,6 @@ class Watcher:
             self._shown = interval
             if stopping():
                 break
-        feed.forget(schedule.horizon)
         return schedule.due != due
 
     def _finish(self, audience: Audience, stopping: Callable[[], bool]) -> None:
