@@ -1,6 +1,8 @@
 import gzip
 import io
+import os
 import signal
+from contextlib import closing
 
 import pytest
 from rich.console import Console
@@ -9,6 +11,7 @@ from rich.live import Live
 import driftmine as dm
 from driftmine.cli.screen import Screen
 from driftmine.live import follow
+from driftmine.live.pipe import Pipe
 from driftmine.live.report import Report
 from tests.live.streams import counts, records
 
@@ -85,6 +88,23 @@ def test_a_compressed_file_is_replayed_and_counted_once(driftmine, tmp_path):
         outcome = driftmine("watch rows.csv.gz --fields v --time t --store s.db")
         assert outcome.rows[-1]["total"] == 2
     assert dm.BasketHistory.open(tmp_path / "s.db").overview().total == 2
+
+
+def test_a_file_whose_lines_end_in_a_lone_cr_is_read(replay):
+    assert counts(replay("t,k,v\r1,1,a\r2,1,b\r", f"{LONG} --store s.db").rows[-1])["a", "b"] == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "named"),
+    [(gzip.compress(b"a\n"), "zcat"), ("a\n".encode("utf-16"), "iconv"), (b"PAR1\x15", "parquet")],
+    ids=["gzip", "utf-16", "parquet"],
+)
+def test_a_pipe_that_is_not_plain_text_is_refused(data, named):
+    reading, writing = os.pipe()
+    os.write(writing, data)
+    os.close(writing)
+    with closing(Pipe(reading, "the input")) as pipe, pytest.raises(dm.DriftmineError, match=named):
+        pipe.read()
 
 
 @pytest.mark.parametrize(

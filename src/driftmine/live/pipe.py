@@ -4,7 +4,8 @@ import os
 import select
 import time
 
-from driftmine.live.source import PATIENCE, Lines, Source
+from driftmine.core.errors import DriftmineError
+from driftmine.live.source import PATIENCE, Lines, Source, check_is_text, is_packed
 from driftmine.read import LONGEST_LINE
 from driftmine.read.text import CHUNK_BYTES
 
@@ -26,10 +27,20 @@ class Pipe(Source):
         if not end:
             return []
         top, self._at_top = self._at_top, False
+        if top:
+            self._check(data)
         return [Lines(data[:end], self.name, 1 if top else None, top)]
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+    def _check(self, head: bytes) -> None:
+        check_is_text(head, self.name)
+        if is_packed(head):
+            raise DriftmineError(
+                f"Cannot watch {self.name}: it is compressed or in UTF-16. Name the file itself, "
+                "or pipe it through zcat or iconv."
+            )
 
     def _gather(self) -> bytes:
         """What arrives until the writer pauses, or there is enough, or it has taken long enough."""

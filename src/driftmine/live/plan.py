@@ -1,6 +1,5 @@
 """From what was asked for to a `Watcher` that is ready to run."""
 
-import json
 import os
 import re
 import sys
@@ -22,12 +21,12 @@ from driftmine.live.reader import Reader
 from driftmine.live.replay import ReplayedFile
 from driftmine.live.report import Reporter
 from driftmine.live.schedule import Schedule
-from driftmine.live.source import Source
+from driftmine.live.source import Source, check_is_text, is_packed
 from driftmine.live.watcher import Watcher
 from driftmine.models.history import BasketHistory
 from driftmine.models.window import EventWindow
 from driftmine.read import Reading, paths, tables, with_own_time
-from driftmine.read.files import binary_format, unpacked
+from driftmine.read.files import unpacked
 from driftmine.store import kind_of
 
 _SHAPES = {"basket", "item", "fields", "event"}  # with any of these, a reading starts afresh
@@ -128,14 +127,11 @@ def _source(plan: Plan) -> Source:
         raise DriftmineError(
             f"{quote(path)} is a store. To feed it, name a stream and give it as {option('store')}."
         )
-    text = unpacked(raw := path.open("rb"))
-    if text is not raw or not json.detect_encoding(text.peek()).startswith("utf-8"):
-        return ReplayedFile(path, text)
-    with text:
-        if format := binary_format(text.peek()):
-            raise DriftmineError(
-                f"{quote(path)} is {format}, but only lines of text can be watched."
-            )
+    with path.open("rb") as file:
+        head = file.peek()
+    check_is_text(head, quote(path))
+    if is_packed(head) or (b"\n" not in head and b"\r" in head.rstrip()):
+        return ReplayedFile(path, unpacked(path.open("rb")))
     return FollowedFile(path, follow=plan.follow, latest=latest, resume=plan.store is not None)
 
 

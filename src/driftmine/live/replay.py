@@ -1,4 +1,4 @@
-"""A file that cannot be followed, being compressed or in UTF-16, and so is read to its end."""
+"""A file that cannot be followed, being compressed, in UTF-16 or with lone CRs as line ends."""
 
 import io
 from hashlib import sha256

@@ -1,8 +1,13 @@
 """What a watcher asks of a source of lines."""
 
+import io
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+from driftmine.core.errors import DriftmineError
+from driftmine.read.files import binary_format, unpacked
 
 PATIENCE = 0.1  # the seconds that a read waits for lines, and then goes on gathering them
 
@@ -50,3 +55,15 @@ class Source(ABC):
 
     def hold_back(self, lanes: set[int]) -> None:  # noqa: B027 (most have one lane)
         """Read these lanes no further for now, and all the others again."""
+
+
+def check_is_text(head: bytes, name: str) -> None:
+    """Refuse a source whose first bytes show a binary format."""
+    if format := binary_format(head):
+        raise DriftmineError(f"Cannot watch {name}: it is {format}, and not lines of text.")
+
+
+def is_packed(head: bytes) -> bool:
+    """Whether a source that starts so is compressed, or is in UTF-16 or UTF-32."""
+    raw: io.BufferedReader = io.BufferedReader(io.BytesIO(head))
+    return unpacked(raw) is not raw or not json.detect_encoding(head).startswith("utf-8")
