@@ -6,6 +6,7 @@ import pytest
 
 import driftmine as dm
 from driftmine import generate
+from driftmine.insight import compare as comparing
 
 FIELDS = ["region", "version", "endpoint", "client", "env", "status"]
 PLANTED = sorted(f"{field}={value}" for field, value in generate.INCIDENT.items())
@@ -40,6 +41,19 @@ def calm():
 @pytest.fixture(scope="module")
 def struck():
     return generate.request_log(24_000, incident=0.03)
+
+
+def test_the_default_threshold_gives_the_default_answer(struck, monkeypatch):
+    data, searched, search = requests(struck), [], comparing.search
+
+    def noting(counters, query, *others):
+        searched.append(query.min_count)
+        return search(counters, query, *others)
+
+    monkeypatch.setattr(comparing, "search", noting)
+    assert data.compare(**INTERVAL, min_count=10).equals(data.compare(**INTERVAL))
+    data.compare(**INTERVAL, min_count=3)
+    assert searched == [5, 5, 2]
 
 
 def test_an_incident_leads_and_false_discoveries_are_rare():

@@ -72,21 +72,21 @@ def compare(timeline: Timeline, baseline: Baseline, query: Query) -> pl.DataFram
     source = baseline.other or timeline
     now = timeline.view(query.interval(timeline.clock, timeline.extent), query.snap)
     then = baseline.view(timeline, now.interval, query.snap)
-    some = most_frequent(now, replace(query, min_len=1, max_len=1), 1)
-    table = _table(Contrast(some, some).take(np.arange(0)), np.zeros(0), None)
     if not then.total(query):
         warn(
             "The baseline is empty, so nothing can be compared. Choose a later interval with "
             f"{option('start')} or {option('last')}, or another baseline with "
             f"{option('baseline_start')} or {option('baseline')}."
         )
-        return table
+        return _no_changes(now, query)
     start, end = observed(timeline, now.interval)
     parts = slices(source, then.interval, end - start)
     rate = overall(timeline, now, source, then, parts)
     if now.total(query):
         sides = Sides(Counter(now, query), Counter(then, query))
         table = _table(*_changes(sides, parts, rate.growth or 1), rate.growth)
+    else:
+        table = _no_changes(now, query)
     if rate.changed:
         row = list[Any](), now.total(query), 1.0, then.total(query), 1.0, rate.growth, *rate
         table = pl.concat([pl.DataFrame([row], table.schema, orient="row"), table])
@@ -96,12 +96,18 @@ def compare(timeline: Timeline, baseline: Baseline, query: Query) -> pl.DataFram
     return table
 
 
+def _no_changes(view: View, query: Query) -> pl.DataFrame:
+    """An empty answer, with the type of the view's patterns."""
+    some = most_frequent(view, replace(query, min_len=1, max_len=1), 1)
+    return _table(Contrast(some, some).take(np.arange(0)), np.zeros(0), None)
+
+
 def _changes(sides: Sides, parts: list[View], growth: float) -> tuple[Contrast, Floats]:
     """The changes to report, strongest first, and their adjusted p-values."""
     query = sides.query
     patterns, strength = search(
         [sides.now, sides.then],
-        replace(query, min_support=None, min_count=2 if query.has_threshold else _MIN_COUNT // 2),
+        replace(query, min_support=None, min_count=_lowest_candidate(sides)),
         lambda some: sides.count(some).strength(),
         _HOLDING,
     )
@@ -121,6 +127,14 @@ def _changes(sides: Sides, parts: list[View], growth: float) -> tuple[Contrast, 
     tested = tested.take(adding & (tested.p_values() <= LEVEL))
     tested = tested.take(unexplained(sides, tested, growth, query.top or _TOP))
     return tested.changes, tested.p_values()
+
+
+def _lowest_candidate(sides: Sides) -> int:
+    """Half the threshold, but never more than by default: rare patterns show the variation too."""
+    query = sides.query
+    smaller = min(side.view.total(query) for side in (sides.now, sides.then))
+    threshold = query.threshold(smaller) if query.has_threshold else _MIN_COUNT
+    return max(2, min(threshold, _MIN_COUNT) // 2)
 
 
 def _frequent(changes: Contrast, query: Query) -> Flags:

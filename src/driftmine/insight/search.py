@@ -48,7 +48,8 @@ def search(
 def most_frequent(view: View, query: Query, top: int) -> Counted:
     """The first `top` that pass the query, as far down as the view's counts are reliable."""
     threshold = max(query.threshold(view.total(query)), view.lowest_threshold)
-    bounded = replace(query, min_support=None, min_count=threshold, top=top)
+    is_all = query.max_len == 1 and len(view.labels) <= top  # which is quicker with no `top`
+    bounded = replace(query, min_support=None, min_count=threshold, top=None if is_all else top)
     return view.mine(replace(bounded, max_patterns=Query.max_patterns))
 
 
