@@ -141,6 +141,15 @@ def test_the_live_table_fits_the_screen_and_keeps_text_as_text():
     assert "39 more rows, 2 bad rows" in text
 
 
+def test_rows_that_wrap_do_not_push_the_changes_off_the_screen():
+    console = Console(file=io.StringIO(), width=80, height=24)
+    rows = dm.Baskets([[f"{n} {'long message ' * 12}"] for n in range(20)]).itemsets(min_count=1)
+    with Live(console=console, auto_refresh=False) as live:
+        Screen(live, "Itemsets", "basket").show(Report("idle", 0, 0, 0, 20, 20, rows, rows))
+    assert len(console.file.getvalue().splitlines()) <= 24
+    assert "Changes against" in console.file.getvalue()
+
+
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "closed output"])
 def test_a_slow_pipe_is_reported_and_saved_however_it_ends(start, tmp_path, ending):
     running = start("- --basket k --item v --time t --every 200ms --min-count 1 --store s.db")

@@ -83,8 +83,17 @@ class Screen:
 
     def show(self, report: Report) -> None:
         """In place of the last."""
-        width, height = self._live.console.size
-        room = max(height - _FRAME_LINES, 2)
+        console = self._live.console
+        room = max(console.height - _FRAME_LINES, 2)
+        screen = self._screen(report, room)
+        while room > 2 and (lines := len(console.render_lines(screen))) > console.height:
+            room = max(room * console.height // lines, 2)  # some rows take several lines
+            screen = self._screen(report, room)
+        self._live.update(screen, refresh=True)
+
+    def _screen(self, report: Report, room: int) -> Group:
+        """With at most `room` rows."""
+        width = self._live.console.width
         changes = min(len(report.changes), max(room // 2, room - len(report.patterns)))
         patterns = min(len(report.patterns), room - changes)
         parts: list[RenderableType] = [Text(_heading(report, self._title, self._unit), "bold")]
@@ -99,7 +108,7 @@ class Screen:
         left_out = len(report.patterns) + len(report.changes) - patterns - changes
         counts = {"more row": left_out, "bad row": report.bad_rows, "late row": report.late_rows}
         parts.append(Text(", ".join(amount(n, what) for what, n in counts.items() if n), "dim"))
-        self._live.update(Group(*parts), refresh=True)
+        return Group(*parts)
 
     def has_left(self) -> bool:
         """A terminal that closes ends the process itself."""
