@@ -31,11 +31,7 @@ class ShardCounter:
     shards: Tasks
     interval: Interval
     labels: pl.Series
-
-    @cached_property
-    def sizes(self) -> list[int]:
-        """The baskets of each shard."""
-        return computed(each(_size, self.shards, interval=self.interval), "Counting")
+    sizes: list[int]  # the baskets of each shard
 
     @cached_property
     def frequencies(self) -> Ints:
@@ -94,11 +90,14 @@ class ShardTimeline:
         return self.shards.extent
 
     def view(self, interval: Interval, snap: bool = False) -> ShardView:
-        """Any interval can be answered. One that holds all needs no positions."""
-        is_all = interval.start <= self.extent.start and self.extent.end <= interval.end
-        tasks = self.shards.tasks if is_all else self.shards.placed
-        counter = ShardCounter(tasks, interval, self.labels)
-        return ShardView(interval, _NO_ROWS, self.labels, sum(counter.sizes), counter=counter)
+        """Any interval can be answered. One that holds all needs no positions, and no pass."""
+        if interval.start <= self.extent.start and self.extent.end <= interval.end:
+            tasks, sizes = self.shards.tasks, [own.size for own in self.shards.facts]
+        else:
+            tasks = self.shards.placed
+            sizes = computed(each(_size, tasks, interval=interval), "Counting")
+        counter = ShardCounter(tasks, interval, self.labels, sizes)
+        return ShardView(interval, _NO_ROWS, self.labels, sum(sizes), counter=counter)
 
     def cuts(self, ticks: Ints) -> Ints:
         """An interval may start or end anywhere."""

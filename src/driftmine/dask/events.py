@@ -11,7 +11,7 @@ from driftmine.core.patterns import Counted, Patterns
 from driftmine.core.query import Query
 from driftmine.dask.dealing import by_key_and_time
 from driftmine.dask.episode_search import TallyMiner
-from driftmine.dask.graph import Tasks, computed, each, kept, needs_rows
+from driftmine.dask.graph import Tasks, computed, each, kept_with, needs_rows
 from driftmine.dask.parts import Parts
 from driftmine.dask.shards import spanning
 from driftmine.dask.stretches import shard_of, stretches_of
@@ -36,9 +36,9 @@ class StretchTimeline:
     def of(cls, parts: Parts) -> "StretchTimeline":
         """Bring each key's events together."""
         frames, cuts = by_key_and_time(parts)
-        shards = kept(each(shard_of, frames, clock=parts.clock, ties=parts.ties))
-        extents = computed(each(_extent, shards), "Sorting")
-        return cls(shards, cuts, parts.labels, parts.clock, spanning(extents))
+        made = each(shard_of, frames, clock=parts.clock, ties=parts.ties)
+        shards, extents = kept_with(made, _extent)
+        return cls(shards, cuts, parts.labels, parts.clock, spanning(computed(extents, "Sorting")))
 
     def view(self, interval: Interval, snap: bool = False) -> "StretchView":
         """Any interval can be answered."""

@@ -4,6 +4,7 @@ Tasks are deterministic and change none of their inputs, so Dask may run any of 
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import count
 from operator import call, itemgetter
@@ -72,14 +73,25 @@ def kept(tasks: Tasks) -> list[Delayed]:
     return persisted
 
 
+def kept_with(tasks: Tasks, *looks: Callable[[Any], Any]) -> list[list[Delayed]]:
+    """As `kept`; then what each look finds in each result, before that is spilled to disk."""
+    with _at_once():
+        found = [task for look in looks for task in each(look, tasks)]
+    both, count = kept([*tasks, *found]), len(tasks)
+    return [both[place * count : (place + 1) * count] for place in range(len(looks) + 1)]
+
+
 def shuffled(frames: Tasks, targets: int) -> list[Delayed]:
     """For each target, the rows whose `TARGET` names it, in the order in which they come.
 
     Many targets are reached in stages, so that the tasks do not grow with frames times targets.
     """
-    stride = next(_FAN**stages for stages in count() if _FAN ** (stages + 1) >= targets)
+    stages = next(stages for stages in count(1) if _FAN**stages >= targets)
+    stride = -(-targets // next(fan for fan in count(1) if fan**stages >= targets))
     groups = -(-targets // stride)
-    pieces = [list(delayed(_split, nout=groups)(frame, stride, groups)) for frame in frames]
+    splits = [delayed(_split, nout=groups)(frame, stride, groups) for frame in frames]
+    with _at_once():  # or all of a frame's pieces would come back from disk for each one of them
+        pieces = list(map(list, splits))
     shards = []
     for group, own in enumerate(zip(*pieces, strict=True)):
         if stride == 1:
@@ -94,6 +106,11 @@ def shuffled(frames: Tasks, targets: int) -> list[Delayed]:
 def needs_rows(what: str) -> DriftmineError:
     """The refusal of a query that counts alone cannot answer."""
     return DriftmineError(f"{what} cannot be had from a cluster. Read the data on one machine.")
+
+
+def _at_once() -> AbstractContextManager[None]:
+    """Tasks that are made inside run as soon as they can, while their input is in memory."""
+    return dask.annotate(priority=1)
 
 
 def _split(frame: pl.DataFrame, stride: int, groups: int) -> list[pl.DataFrame]:

@@ -24,7 +24,7 @@ from driftmine.core.data import Ties
 from driftmine.core.errors import DriftmineError, held_warnings, quote, warn
 from driftmine.core.labels import MISSING, concat, encode, union
 from driftmine.core.query import whole_number
-from driftmine.dask.graph import computed, each, folded, kept
+from driftmine.dask.graph import computed, each, folded, kept_with
 from driftmine.read import KEY, LABEL, TIME, BadRows, Reading, RowReader, Rows, Table, paths
 from driftmine.read.assemble import encoded
 from driftmine.read.cells import blanked, run_starts
@@ -125,15 +125,19 @@ def read_parts(source: Any, reading: Reading, *, events: bool, stream: bool = Fa
         pieces, header = [section for own in by_file for section in own], []
         files = [(number, section.path) for number, own in enumerate(by_file) for section in own]
     how = {"reading": reading, "events": events, "stream": stream, "header": header}
-    tasks = kept(each(_read, pieces, [_Settled()] * len(pieces), **how))
-    facts: list[Facts] = computed(each(_facts, tasks), "Reading")
+
+    def read(pieces: Sequence[Any], told: list[_Settled]) -> list[list[Any]]:
+        tasks, facts, labels = kept_with(each(_read, pieces, told, **how), _facts, _labels)
+        return [tasks, computed(facts, "Reading"), labels]
+
+    tasks, facts, dictionaries = read(pieces, [_Settled()] * len(pieces))
     settled = _settled(facts)
     again = [at for at, own in enumerate(facts) if _is_in_doubt(own, settled[at])]
-    reread = kept(each(_read, [pieces[at] for at in again], [settled[at] for at in again], **how))
-    for at, task, own in zip(again, reread, computed(each(_facts, reread), "Reading"), strict=True):
-        tasks[at], facts[at] = task, own
+    reread = read([pieces[at] for at in again], [settled[at] for at in again])
+    for at, *own in zip(again, *reread, strict=True):
+        tasks[at], facts[at], dictionaries[at] = own
     _report(facts)
-    (labels,) = computed([folded(each(_labels, tasks), _distinct)], "Reading")
+    (labels,) = computed([folded(dictionaries, _distinct)], "Reading")
     last = next((own for own in reversed(facts) if own.rows), facts[-1])
     return Parts(tasks, facts, reading, labels.sort(), last.clock, last.ties, files)
 

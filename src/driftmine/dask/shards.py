@@ -15,7 +15,17 @@ from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import BasketData, extent
 from driftmine.core.errors import held_warnings, warn
 from driftmine.dask.dealing import by_basket, by_key_and_time, key_hashes
-from driftmine.dask.graph import TARGET, Tasks, computed, each, folded, halves, kept, shuffled
+from driftmine.dask.graph import (
+    TARGET,
+    Tasks,
+    computed,
+    each,
+    folded,
+    halves,
+    kept,
+    kept_with,
+    shuffled,
+)
 from driftmine.dask.parts import ROW, Parts
 from driftmine.history.block import data_size
 from driftmine.read import KEY, TIME, BadRows, Reading, Rows, baskets_of, grouping
@@ -40,6 +50,7 @@ class Shards:
     """
 
     tasks: list[Delayed]
+    facts: list[_Facts]
     clock: Clock
     rows: int
     in_order: bool  # whether the baskets of each come after those of the one before
@@ -47,23 +58,21 @@ class Shards:
     @classmethod
     def of(cls, parts: Parts) -> "Shards":
         """Assemble them, and keep them on the workers."""
-        return cls(kept(assembled(parts)), parts.clock, parts.rows, _are_in_order(parts))
-
-    @cached_property
-    def _facts(self) -> list[_Facts]:
-        return computed(each(_facts, self.tasks), "Grouping")
+        tasks, facts = kept_with(assembled(parts), _facts)
+        known = computed(facts, "Grouping")
+        return cls(tasks, known, parts.clock, parts.rows, _are_in_order(parts))
 
     def report(self) -> None:
         """Pass on the errors and warnings of the workers that made them."""
-        for template in (text for own in self._facts for text in own.warnings):
+        for template in (text for own in self.facts for text in own.warnings):
             warn(template)
 
     @property
     def extent(self) -> Interval:
         """From the first basket to just past the last."""
         if self.clock.timed:
-            return spanning([own.extent for own in self._facts])
-        return Interval(0, sum(own.size for own in self._facts))
+            return spanning([own.extent for own in self.facts])
+        return Interval(0, sum(own.size for own in self.facts))
 
     @cached_property
     def placed(self) -> list[Delayed]:
@@ -71,12 +80,12 @@ class Shards:
         if self.clock.timed:
             return self.tasks
         if self.in_order:
-            sizes = (own.size for own in self._facts[:-1])
-            return each(_moved, self.tasks, accumulate(sizes, initial=0))
+            starts = accumulate((own.size for own in self.facts[:-1]), initial=0)
+            return each(_moved, self.tasks, starts)
         count = len(self.tasks)
         firsts = each(_first_rows, self.tasks, range(count), stretch=self.rows // count + 1)
-        stretches = kept(shuffled(firsts, count))
-        starts = accumulate(computed(each(len, stretches), "Sorting")[:-1], initial=0)
+        stretches, sizes = kept_with(shuffled(firsts, count), len)
+        starts = accumulate(computed(sizes, "Sorting")[:-1], initial=0)
         return each(_placed, self.tasks, kept(shuffled(each(_ranked, stretches, starts), count)))
 
 
