@@ -69,6 +69,14 @@ def test_a_tiny_partition_does_not_take_its_seconds_for_a_date():
     assert_same_episodes(table, source, {"event": "event", "time": "at"}, within=2, min_count=1)
 
 
+@pytest.mark.parametrize("reading", [{"bins": {"n": [2]}}, {"where": "n > 2"}])
+@pytest.mark.parametrize("shows", ["2,5", "2.5"])
+def test_any_partition_settles_the_decimal_mark_for_all(reading, shows):
+    table = pd.DataFrame({"n": ["1.234", "1.500", "1,234", shows]})
+    source = frame_of([table[:2], table[2:3], table[3:]])
+    assert_same_itemsets(table, source, {"fields": "n", **reading}, min_count=1)
+
+
 def test_a_column_need_not_be_in_every_file_of_records(tmp_path):
     (tmp_path / "1.jsonl").write_text('{"a": 1}\n')
     (tmp_path / "2.jsonl").write_text('{"a": 1, "b": 2}\n')

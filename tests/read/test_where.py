@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
 from driftmine import DriftmineError, DriftmineWarning
@@ -74,6 +75,18 @@ def test_cells_that_are_no_plain_numbers():
         assert events(TABLE, event="e", where="code > 0") == ["a", "b"]
     with pytest.raises(DriftmineError, match="'1,234'.*decimals or thousands"):
         events({"e": ["a", "b"], "n": ["1,234", "5"]}, event="e", where="n > 2")
+
+
+def test_a_column_keeps_its_decimal_mark_from_piece_to_piece():
+    def large(*pieces):
+        tables = [pl.DataFrame({"e": piece, "n": piece}) for piece in pieces]
+        return events(tables, event="e", where="n > 2")
+
+    assert large(["2,5"], ["1.234"], ["1,234"]) == ["2,5", "1.234"]
+    assert large(["2.5"], ["1.234"], ["1,234"]) == ["2.5", "1,234"]
+    assert large(["2,5", "2.5", "1.234"]) == large(["2,5"], ["2.5"], ["1.234"]) == ["2,5", "2.5"]
+    with pytest.raises(DriftmineError, match="decimal comma far below '1.234'"):
+        large(["1.234"], ["2,5"])
 
 
 def test_a_row_that_is_filtered_out_is_not_bad():

@@ -1,8 +1,8 @@
 """A source as parts on the workers: canonical rows, whose labels are codes of one dictionary.
 
 Each part is first read on its own. Some things only the whole source can tell: whether days or
-months come first, the unit of numeric times, whether a column exists, the number of a row. A part
-that guessed otherwise, or that met a bad row, is read again with those settled.
+months come first, the unit of numeric times, a column's decimal mark, whether a column exists, the
+number of a row. A part that guessed otherwise, or met a bad row, is read again with those settled.
 """
 
 from collections import Counter
@@ -29,6 +29,7 @@ from driftmine.read import KEY, LABEL, TIME, BadRows, Reading, RowReader, Rows, 
 from driftmine.read.assemble import encoded
 from driftmine.read.cells import blanked, run_starts
 from driftmine.read.memory import table_of
+from driftmine.read.numbers import Marks
 from driftmine.read.sections import Section, sections
 from driftmine.read.sources import canonical_rows, tables, with_own_time
 
@@ -51,6 +52,7 @@ class _Settled:
     day_first: bool | None = None
     style: _Style = field(default_factory=_Style)
     seen: frozenset[str] = frozenset()  # the named columns that exist
+    marks: Marks = frozenset()
     first_row: int = 0  # of a frame's partition
 
 
@@ -70,6 +72,14 @@ class Facts:
     error: DriftmineError | None = None
 
 
+class PartFile(NamedTuple):
+    """The file that a part comes from."""
+
+    number: int  # for a file may be named twice
+    path: Path
+    size: int  # before it was read
+
+
 Part = tuple[pl.DataFrame, pl.Series, Facts]  # the series is the frame's dictionary
 
 
@@ -83,7 +93,7 @@ class Parts:
     labels: pl.Series  # of all of them, ascending
     clock: Clock
     ties: Ties
-    files: list[tuple[int, Path]]  # the number and path of each one's file; none for a frame
+    files: list[PartFile]  # of each one; none for a frame
 
     @property
     def rows(self) -> int:
@@ -116,14 +126,16 @@ class Parts:
 def read_parts(source: Any, reading: Reading, *, events: bool, stream: bool = False) -> Parts:
     """Read a Dask DataFrame or files. The first error in input order is raised here."""
     reading.check_for(events=events)
+    files: list[PartFile] = []
     if is_dask_collection(source) and hasattr(source, "columns"):
         needed = [name for name in source.columns if reading.needs(str(name))]
-        pieces, header, files = source[needed].to_delayed(), list(map(str, source.columns)), []
+        pieces, header = source[needed].to_delayed(), list(map(str, source.columns))
     else:
         by_file = _sections(source, reading, events)
         reading, _ = with_own_time(reading, tables(source, reading, events=events))
         pieces, header = [section for own in by_file for section in own], []
-        files = [(number, section.path) for number, own in enumerate(by_file) for section in own]
+        for number, own in enumerate(by_file):
+            files += [PartFile(number, own[0].path, own[0].path.stat().st_size)] * len(own)
     how = {"reading": reading, "events": events, "stream": stream, "header": header}
 
     def read(pieces: Sequence[Any], told: list[_Settled]) -> list[list[Any]]:
@@ -165,7 +177,7 @@ def _read(
     """An error is one of the facts, for the rest of the source may yet clear it up."""
     facts = Facts(piece.name if isinstance(piece, Section) else None)
     reader = RowReader(reading, events=events, stream=stream)
-    reader.origin = facts.origin
+    reader.origin, reader.numbers.marks = facts.origin, told.marks
     reader.times = replace(reader.times, day_first=told.day_first, **told.style._asdict())
     reader.unseen = {name: by for name, by in reader.unseen.items() if name not in told.seen}
     frame, labels = pl.DataFrame(), pl.Series()
@@ -186,7 +198,8 @@ def _read(
         except DriftmineError as error:
             facts.error = error.with_traceback(None)
     times, seen = reader.times, frozenset(reading.required.keys() - reader.unseen.keys())
-    facts.found = _Settled(times.day_first, _Style(times.unit, times.compact, times.written), seen)
+    style = _Style(times.unit, times.compact, times.written)
+    facts.found = _Settled(times.day_first, style, seen, reader.numbers.marks)
     return frame, labels, facts
 
 
@@ -224,7 +237,9 @@ def _settled(facts: list[Facts]) -> list[_Settled]:
     """The parts of a file, or of a frame, vote with their rows. The first file orders dates."""
     orders: dict[str | None, Counter[bool]] = {}
     styles: dict[str | None, Counter[_Style]] = {}
+    marks: dict[str | None, Marks] = {}
     for own in facts:
+        marks[own.origin] = own.found.marks.union(marks.get(own.origin, ()))
         if own.found.day_first is not None:
             orders.setdefault(own.origin, Counter())[own.found.day_first] += own.rows
         if any(own.found.style):
@@ -234,7 +249,7 @@ def _settled(facts: list[Facts]) -> list[_Settled]:
     seen = frozenset[str]().union(*(own.found.seen for own in facts))
     starts = accumulate((own.given for own in facts), initial=0)
     return [
-        _Settled(day_first, style.get(own.origin, _Style()), seen, start)
+        _Settled(day_first, style.get(own.origin, _Style()), seen, marks[own.origin], start)
         for own, start in zip(facts, starts, strict=False)
     ]
 
@@ -242,7 +257,8 @@ def _settled(facts: list[Facts]) -> list[_Settled]:
 def _is_in_doubt(own: Facts, settled: _Settled) -> bool:
     is_misnumbered = own.bad.count > 0 and settled.first_row > 0
     is_outvoted = own.found.day_first not in (None, settled.day_first)
-    return bool(own.error) or is_misnumbered or is_outvoted or own.found.style != settled.style
+    knew_less = (own.found.style, own.found.marks) != (settled.style, settled.marks)
+    return bool(own.error) or is_misnumbered or is_outvoted or knew_less
 
 
 def _report(facts: list[Facts]) -> None:

@@ -1,4 +1,4 @@
-"""What is done to a column of cells: trimming, and reading as numbers, ranges or templates."""
+"""What is done to a column of cells: trimming, and reading as ranges or templates."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,8 +16,6 @@ PADDING = " \t\r\n\0\x0b\x0c\xa0\u200b\u202f\u3000\ufeff"
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 _FEW = 2000  # rows that are converted sooner than their runs are found
-_DECIMAL_COMMA = r"^[-+]?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+|\d{1,3}(\.\d{3})+,\d+)$"
-_DECIMAL_POINT = r"^[-+]?(\d+\.(\d\d?|\d{4,})|0\.\d+|\d{1,3}(,\d{3})+(,\d{3}|\.\d+))$"
 _VARIABLE = "|".join(
     (
         r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+",  # mail addresses
@@ -86,35 +84,6 @@ def blanked(cells: pl.Series, where: pl.Series) -> pl.Series:
     if not where.any():
         return cells
     return pl.select(pl.when(where).then(None).otherwise(cells).alias(cells.name)).to_series()
-
-
-def numbers(cells: pl.Series) -> pl.Series:
-    """Clean cells as numbers; null where they are none, or where `1,234` could be two of them.
-
-    >>> numbers(pl.Series(["2,5", "1.234,50 €", "1,234", "n/a"])).to_list()
-    [2.5, 1234.5, 1.234, None]
-    """
-    if cells.dtype.is_numeric():
-        return cells
-    text = as_text(cells)
-    for dtype in (pl.Int64, pl.Float64):
-        if (read := text.cast(dtype, strict=False)).null_count() == text.null_count():
-            return ordinary(read)
-    return ordinary(plain_digits(text).cast(pl.Float64, strict=False))
-
-
-def plain_digits(text: pl.Series) -> pl.Series:
-    """Numbers without currency or grouping, and with the column's decimal mark as a point."""
-    text = (
-        text.str.normalize("NFKC")
-        .str.replace_all(r"[\p{Sc}\s'’%]", "")
-        .str.replace("−", "-", literal=True)
-    )
-    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # as accountants write a negative
-    comma, point = (text.str.contains(mark).any() for mark in (_DECIMAL_COMMA, _DECIMAL_POINT))
-    if comma and not point:
-        return text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
-    return text.str.replace_all(r",(\d{3})\b", "$1") if point and not comma else text
 
 
 def ranges(values: pl.Series, edges: Sequence[float]) -> pl.Series:

@@ -8,9 +8,10 @@ import polars as pl
 from driftmine.core.clock import Clock
 from driftmine.core.data import Ties
 from driftmine.core.errors import option, quote
-from driftmine.read.cells import blanked, by_runs, cleaned, numbers, ranges
+from driftmine.read.cells import blanked, by_runs, cleaned, ranges
 from driftmine.read.items import label_column, label_names
 from driftmine.read.names import find, literal, spelled
+from driftmine.read.numbers import NumberReader
 from driftmine.read.options import Reading
 from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table, no_column, stacked
 from driftmine.read.times import TimeReader, joined, latest_tick
@@ -43,13 +44,14 @@ class Rows:
 
 
 class RowReader:
-    """Reads the successive tables of one source, and remembers what they settle about times."""
+    """Reads the successive tables of one source, and remembers the forms that they settle."""
 
     def __init__(self, reading: Reading, *, events: bool, stream: bool = False) -> None:
         reading.check_for(events=events)
         reading.check_durations(timed=bool(reading.time))
         self.reading, self.events = reading, events
         self.times = TimeReader(reading, stream)
+        self.numbers = NumberReader()
         self.unseen = dict(reading.required)  # the named columns that no table has had
         self.origin: str | None = None  # of the last table
 
@@ -59,11 +61,13 @@ class RowReader:
         if table.origin != self.origin:
             self.origin = table.origin
             self.times.next_file()
+            self.numbers = NumberReader()
         cells = {name: self._column(table, name) for name in reading.required}
         sieve = _Sieve(table)
         if reading.condition:
             tested = {n: cleaned(cells[n], reading.missing) for n in reading.condition.names}
-            sieve.keep = reading.condition.passes(tested, len(table.frame), self.times.moments)
+            casts = self.times.moments, self.numbers.numbers
+            sieve.keep = reading.condition.passes(tested, len(table.frame), *casts)
         if table.sparse:
             several = reading.event if len(reading.event) > 1 else ()
             for name in (*reading.time, *reading.basket, *reading.by, *several):
@@ -148,7 +152,10 @@ class RowReader:
 
     def _binned(self, cells: pl.Series, name: str, sieve: "_Sieve") -> pl.Series:
         cells = cleaned(cells, (*self.reading.missing, "NaN", "nan"))
-        values = blanked(cells, cells.is_not_null()) if cells.dtype.is_nested() else numbers(cells)
+        if cells.dtype.is_nested():
+            values = blanked(cells, cells.is_not_null())
+        else:
+            values = self.numbers.numbers(cells)
         sieve.reject(
             values.is_null() & cells.is_not_null(),
             lambda row: (

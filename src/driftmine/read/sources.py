@@ -85,9 +85,15 @@ def canonical_rows(raw: Iterable[Table], reader: RowReader) -> Iterator[Rows]:
     """The rows of each table. Tables whose dates are ambiguous wait for one that is not."""
     raw = iter(raw)
     table = None
+
+    def read(table: Table) -> Rows:
+        rows = reader.read(table)
+        reader.numbers.check_guesses()
+        return rows
+
     for table in raw:
         try:
-            rows = reader.read(table)
+            rows = read(table)
         except UnsettledDates:
             with TemporaryDirectory(prefix="driftmine-") as folder:
                 waiting: Spool[Table] = Spool(folder, "tables")
@@ -97,7 +103,7 @@ def canonical_rows(raw: Iterable[Table], reader: RowReader) -> Iterator[Rows]:
                         reader.survey(later)
                     if reader.times.day_first is not None:
                         break
-                yield from map(reader.read, chain([table], waiting))
+                yield from map(read, chain([table], waiting))
         else:
             yield rows
     if table:

@@ -10,9 +10,10 @@ import polars as pl
 from driftmine.core.clock import DAY, LAST_TICK, SECOND, TICKS, Clock, TimeUnit, unit_by_size
 from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.core.labels import as_text
-from driftmine.read.cells import blanked, by_runs, cleaned, plain_digits
+from driftmine.read.cells import blanked, by_runs, cleaned
 from driftmine.read.dates import EITHER, format_of, parsed, respelled, scaled, ticks_of
 from driftmine.read.names import spelled
+from driftmine.read.numbers import NumberReader
 from driftmine.read.options import Reading
 
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # dates written as one number
@@ -241,7 +242,7 @@ def _exact(cells: pl.Series) -> pl.Series:
     if not text.str.contains(r"^[-+]?[\d,. ]*\d([eE][-+]?\d+)?$").any():
         return whole
     if text.str.contains(",", literal=True).any():
-        text = plain_digits(text)
+        text = NumberReader().plain_digits(text)
     decimals = text.cast(pl.Decimal(38, 9), strict=False)
     return whole if whole.count() == decimals.count() else decimals
 

@@ -10,8 +10,10 @@ import polars as pl
 
 from driftmine.core.errors import DriftmineError, option, quote, warn
 from driftmine.core.labels import as_text
-from driftmine.read.cells import blanked, numbers
+from driftmine.read.cells import blanked
 from driftmine.read.names import spelled
+
+_Cast = Callable[[pl.Series], pl.Series]
 
 _TOKEN = re.compile(
     r"""(?i:DATE|TIMESTAMP)\s+'[\d\s:T+-]*' | '(?:[^']|'')*' | "(?:[^"]|"")*" | `[^`]*` | --.* | /\*
@@ -49,9 +51,9 @@ class Condition:
         return word in ("SELECT", "JOIN") or (is_operator and ("/*" in word or "--" in word))
 
     def passes(
-        self, cells: Mapping[str, pl.Series], height: int, moments: Callable[[pl.Series], pl.Series]
+        self, cells: Mapping[str, pl.Series], height: int, moments: _Cast, numbers: _Cast
     ) -> pl.Series:
-        """Which rows pass, given each name's clean cells and a way to read them as zoned times."""
+        """Which rows pass, given each name's clean cells and ways to read times and numbers."""
         inputs = {"row": pl.repeat(True, height, eager=True)}
 
         def use(values: pl.Series) -> str:
@@ -79,7 +81,7 @@ class Condition:
                     local = date.astimezone(zone) if date.tzinfo else date
                     tokens[near] = f"TIMESTAMP '{local.replace(tzinfo=None)}'"
             else:
-                tokens[place] = use(self._suited(cells[name], name, place + 2))
+                tokens[place] = use(self._suited(cells[name], name, place + 2, numbers))
         try:
             result = pl.DataFrame(inputs).with_columns(row=self._parsed(tokens))["row"]
         except pl.exceptions.PolarsError as error:
@@ -105,7 +107,7 @@ class Condition:
             near = [at for at in near if re.search(r"'(19|20)\d\d-\d\d-", words[at])]
         return {at: date for at in near if (date := _date(words[at]))}
 
-    def _suited(self, cells: pl.Series, name: str, place: int) -> pl.Series:
+    def _suited(self, cells: pl.Series, name: str, place: int, numbers: _Cast) -> pl.Series:
         """A column in the type of what it is compared or computed with."""
         words = self._words
         before = words[place - 1]
@@ -129,9 +131,9 @@ class Condition:
         if other in ("TRUE", "FALSE") or after[:2] in (["IS", "TRUE"], ["IS", "FALSE"]):
             return truths(cells)
         if {before, words[place + 1]} & _ARITHMETIC or is_called:
-            return _numbers_or_warn(cells, name).cast(pl.Float64)
+            return _checked(cells, numbers(cells), name).cast(pl.Float64)
         if re.match(r"[-+.\d]", other) and sign in _ORDER:
-            return _numbers_or_warn(cells, name)
+            return _checked(cells, numbers(cells), name)
         if re.match(r"[-+.\d]", other):  # a cell that is no number differs from every number
             values = numbers(cells)
             is_word = values.is_null() & cells.is_not_null()
@@ -189,8 +191,8 @@ def _name(token: str) -> str | None:
     return token if token[0].isidentifier() else None
 
 
-def _numbers_or_warn(cells: pl.Series, name: str) -> pl.Series:
-    values = numbers(cells)
+def _checked(cells: pl.Series, values: pl.Series, name: str) -> pl.Series:
+    """The cells' numbers, with a warning or an error if some have none."""
     if values.null_count() > cells.null_count():
         words = cells.filter(values.is_null()).drop_nulls()
         if len(unclear := words.filter(words.str.contains(r"^[-+]?[\d.]+,[\d.,]+$"))):
