@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 import driftmine as dm
 from driftmine import generate
+from driftmine.core import work
 from tests.dask.samples import log, partitioned
 from tests.history.guarantee import assert_guarantee
 
@@ -92,3 +93,53 @@ def test_a_failed_update_changes_nothing(tmp_path):
     with pytest.raises(dm.DriftmineError, match="Line 2 of .*2.csv"):
         dm.dask.update(history, tmp_path, **LONG)
     assert history.info().baskets == 0
+
+
+READINGS = [
+    {"fields": ["key", "label"]},
+    {"fields": ["key", "label"], "time": "time"},
+    LONG,
+    {**LONG, "time": "time"},
+    {"item": "label", "time": "time", "bucket": 7},
+    {"item": "label", "time": "time", "gap": 1},
+]
+
+
+@pytest.mark.filterwarnings("ignore::driftmine.DriftmineWarning")
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize("seed", range(36))
+def test_exports_that_overlap_are_taken_as_on_one_machine(tmp_path, seed):
+    random, reading = Random(seed), READINGS[seed % len(READINGS)]
+    keys = pl.row_index() // 3
+    table = pl.from_pandas(log(random, 150)).with_columns(key=keys, time=keys + keys // 4)
+    ours, expected = dm.BasketHistory(), dm.BasketHistory()
+    for call in range(3):
+        files = [tmp_path / f"{call}-{place}.parquet" for place in range(random.randint(1, 3))]
+        for path in files:
+            start = random.choice([0, 0, 40, 80, random.randrange(120)])
+            table.slice(start, random.choice([0, 40, 40, 70])).write_parquet(path)
+        is_frame = random.random() < 0.2
+        whole = pd.read_parquet(files[0]) if is_frame else files
+        source = partitioned(whole, random) if is_frame else files
+        assert dm.dask.update(ours, source, **reading) == expected.update(whole, **reading)
+        assert ours.info()._replace(bytes=0) == expected.info()._replace(bytes=0)
+        for when in ({}, {"last": 20}):
+            assert_frame_equal(*(each.itemsets(min_count=1, **when) for each in (ours, expected)))
+
+
+def test_a_file_is_known_by_its_bytes_under_other_options(tmp_path):
+    (path := tmp_path / "1.csv").write_text("key,label\n1,a\n2,b\n")
+    history = dm.dask.history(path, fields="label")
+    with pytest.warns(dm.DriftmineWarning, match="Skipped 2 baskets"):
+        dm.dask.update(history, path, fields="key")
+    assert history.info().reading == {"fields": ["label"]}
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_a_file_that_grows_while_it_is_read_is_not_taken_for_done(tmp_path):
+    (path := tmp_path / "1.csv").write_text("label\na\nb\n")
+    with work.reporting(
+        lambda doing, *_: doing == "Comparing" and path.write_text("label\na\nb\nc\n")
+    ):
+        history = dm.dask.history(path, fields="label")
+    assert history.update(path).added == 1

@@ -13,7 +13,7 @@ from typing import Any, cast
 import dask
 import numpy as np
 import polars as pl
-from dask.base import compute, persist
+from dask.base import annotate, compute, persist
 from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 from distributed import futures_of, wait
@@ -110,7 +110,7 @@ def needs_rows(what: str) -> DriftmineError:
 
 def _at_once() -> AbstractContextManager[None]:
     """Tasks that are made inside run as soon as they can, while their input is in memory."""
-    return dask.annotate(priority=1)
+    return annotate(priority=1)
 
 
 def _split(frame: pl.DataFrame, stride: int, groups: int) -> list[pl.DataFrame]:

@@ -116,6 +116,12 @@ def baskets_in(shard: Shard) -> BasketData:
     )
 
 
+def labelled(shard: Shard, labels: pl.Series) -> BasketData:
+    """With the labels themselves, and not their places."""
+    data = baskets_in(shard)
+    return replace(data, labels=labels.gather(data.labels.cast(pl.UInt32)))
+
+
 def _are_in_order(parts: Parts) -> bool:
     return len(parts.tasks) == 1 or not parts.is_grouped
 
