@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import time
 
 import pytest
 
@@ -23,17 +24,16 @@ def test_a_skewed_backlog_is_reported_whole_and_in_order(driftmine, topic, monke
     assert [counts(report) for report in reports] == [{("busy",): 1000, ("quiet",): 100}] * 4
 
 
-def test_an_idle_partition_stops_holding_time_back(topic, until, monkeypatch):
+def test_an_idle_partition_stops_holding_time_back(topic, until):
     topic.send([b"x"], 0)
     topic.send([b"y"], 1)
     source = live_kafka.Topic(topic.address, {"fetch.wait.max.ms": "10"}, follow=True, latest=False)
     source.start(None)
-    assert source.stream_time({0: 5}) is None
+    assert source.stream_time({0: 5}, {0: 0}) is None
     until(lambda: not source.read() and not source.behind)
-    monkeypatch.setattr(live_kafka, "IDLE_AFTER", 1000)
-    assert source.stream_time({0: 5, 1: 9}) == 5
-    monkeypatch.setattr(live_kafka, "IDLE_AFTER", 0)
-    assert source.stream_time({0: 5, 1: 9}) == 9
+    lately, long_ago = time.monotonic() + 1000, time.monotonic() - 1000
+    assert source.stream_time({0: 5, 1: 9}, {0: lately, 1: lately}) == 5
+    assert source.stream_time({0: 5, 1: 9}, {0: long_ago, 1: lately}) == 9
     source.close()
 
 

@@ -2,12 +2,13 @@ import json
 import random
 from datetime import datetime
 from itertools import pairwise, repeat
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 import driftmine as dm
-from driftmine.live import feeds, grouping, watcher
+from driftmine.live import feeds, grouping, reader, watcher
 from driftmine.live.feeds import Feed
 from tests.live.streams import Collector, Killed, Script, counts, records, span, watch
 from tests.naive import live as naive
@@ -194,3 +195,18 @@ def test_rows_behind_a_stray_time_are_counted_as_late_and_do_not_pile_up(monkeyp
     reports = watch(monkeypatch, Script(lines, [2, *[10] * 30]), reading=TIMED, every="10")
     assert (sum(report["total"] for report in reports), reports[-1]["late_rows"]) == (2, 300)
     assert max(held) == 1
+
+
+@pytest.mark.parametrize(("behind", "idle"), [(False, [1]), (True, [])])
+def test_lines_that_give_no_row_do_not_hold_a_report_back(monkeypatch, behind, idle):
+    source = Script(records([(1000, 0, "error"), *[(1001, 0, "fine")] * 20]), repeat(1))
+    read = source.read
+
+    def slowly():
+        lines, source.behind = read(), behind
+        return lines
+
+    monkeypatch.setattr(source, "read", slowly)
+    monkeypatch.setattr(reader, "time", SimpleNamespace(monotonic=lambda: source.offset))
+    reports = watch(monkeypatch, source, reading=TIMED | {"where": "v = 'error'"}, every="10")
+    assert [report["total"] for report in reports if report["idle"]] == idle

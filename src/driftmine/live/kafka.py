@@ -16,7 +16,7 @@ with needs_extra("kafka"):
     from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 TIMEOUT = 8.0  # seconds in which a broker must answer
-IDLE_AFTER = 2.0  # seconds of silence, after which a partition that is read to its end is idle
+IDLE_AFTER = 2.0  # seconds without a row, after which a partition that is read to its end is idle
 
 _REFRESH = 30.0  # seconds between looks for new partitions
 _BATCH = 10_000  # messages
@@ -44,7 +44,6 @@ class Topic(Source):
         self._secrets = [v for name, v in settings.items() if v and _SECRET.search(name.lower())]
         self._trouble = ""  # the client's last complaint
         self._offsets: dict[int, int] = {}
-        self._heard: dict[int, float] = {}  # when each partition last gave a message
         self._at_end: set[int] = set()
         self._held: set[int] = set()
         self._refreshed = time.monotonic()
@@ -96,7 +95,6 @@ class Topic(Source):
             size += self._sort(messages, values)
             if len(messages) < _BATCH:
                 break
-        self._heard |= dict.fromkeys(values, time.monotonic())
         self.behind = len(self._at_end) < len(self._offsets)
         self.ended = not (self._follow or self.behind)
         if self._trouble:
@@ -107,16 +105,16 @@ class Topic(Source):
             for lane, texts in values.items()
         ]
 
-    def stream_time(self, newest: Mapping[int, int]) -> int | None:
+    def stream_time(self, newest: Mapping[int, int], heard: Mapping[int, float]) -> int | None:
         """That of the slowest partition that is not idle."""
         lately = time.monotonic() - IDLE_AFTER
         active = [
             lane
             for lane in self._offsets
-            if lane not in self._at_end or (lane in newest and self._heard[lane] > lately)
+            if lane not in self._at_end or (lane in newest and heard[lane] > lately)
         ]
         if self.ended or not active:
-            return super().stream_time(newest)
+            return super().stream_time(newest, heard)
         return min(map(newest.__getitem__, active)) if newest.keys() >= set(active) else None
 
     def hold_back(self, lanes: set[int]) -> None:

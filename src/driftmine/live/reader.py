@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     newest: int | None = None  # in any lane
     behind: bool = False
     ended: bool = False
-    silence: float = 0  # the seconds since lines last came
+    silence: float = 0  # the seconds since a row last came
     bad_rows: int = 0  # so far
     place: dict[str, Any] | None = None  # for `start`; `None` in the middle of a record
 
@@ -34,7 +34,8 @@ class Reader:
         self.is_crowded = False  # set this to let the slowest lanes catch up
         self._source, self._decoder = source, decoder
         self._newest: dict[int, int] = {}  # the newest time in each lane
-        self._heard = time.monotonic()
+        self._heard: dict[int, float] = {}  # when each lane last gave a row
+        self._started, self._silence = time.monotonic(), 0.0
 
     def start(self, place: Mapping[str, Any] | None) -> None:
         """Go to a stored place, or to the first one."""
@@ -65,8 +66,12 @@ class Reader:
             if part.clock.timed and len(part.frame):
                 newest = int(plain(part.frame[TIME], np.int64).max())
                 self._newest[lines.lane] = max(newest, self._newest.get(lines.lane, newest))
-            self._heard = time.monotonic()
-        now = source.stream_time(self._newest)
+            if len(part.frame):
+                self._heard[lines.lane], self._silence = time.monotonic(), 0
+        is_backlog = bool(rows) and source.behind  # which may yet hold some rows
+        if not (is_backlog or any(len(part.frame) for part in rows)):
+            self._silence = time.monotonic() - max(self._heard.values(), default=self._started)
+        now = source.stream_time(self._newest, self._heard)
         ahead = {lane for lane, newest in self._newest.items() if now is None or newest > now}
         source.hold_back(ahead if self.is_crowded else set())
         place = {"position": source.position, "decoder": decoder.state}
@@ -76,7 +81,7 @@ class Reader:
             max(self._newest.values(), default=None),
             source.behind,
             source.ended and not decoder.is_holding,
-            0 if rows else time.monotonic() - self._heard,
+            self._silence,
             decoder.bad_rows,
             None if decoder.is_holding else place,
         )

@@ -49,8 +49,11 @@ class Source(ABC):
     def start(self, position: Any) -> None:  # noqa: B027 (a pipe starts where it is)
         """Go to a stored position, or with `None` to the first one."""
 
-    def stream_time(self, newest: Mapping[int, int]) -> int | None:
-        """How far the stream has come, given the newest tick in each lane; `None` if unknown."""
+    def stream_time(self, newest: Mapping[int, int], heard: Mapping[int, float]) -> int | None:
+        """How far the stream has come, or `None` if that is unknown.
+
+        Each lane that has given rows has its `newest` tick, and when it was last `heard` to.
+        """
         return max(newest.values(), default=None)
 
     def hold_back(self, lanes: set[int]) -> None:  # noqa: B027 (most have one lane)
