@@ -2,7 +2,9 @@
 
 import os
 import signal
+import sys
 from random import Random
+from subprocess import PIPE, Popen
 
 import dask
 import psutil
@@ -98,3 +100,24 @@ def test_killing_a_worker_changes_nothing(client, sales):
         found = dm.dask.itemsets(sales, **SALES, min_count=2)
     assert killed[0] > 0
     assert_frame_equal(found, dm.Baskets(sales, **SALES).itemsets(min_count=2))
+
+
+WAITING = """
+import time, driftmine.dask
+from driftmine.cli import main
+
+driftmine.dask.ClusterBaskets = lambda *_: print("working", flush=True) or time.sleep(100)
+main()
+"""
+
+
+@pytest.mark.skipif(signal.getsignal(signal.SIGINT) is signal.SIG_IGN, reason="Ctrl-C is ignored")
+def test_ctrl_c_stops_a_local_cluster_quietly_and_leaves_nothing(sales, tmp_path):
+    line = [sys.executable, "-c", WAITING, "itemsets", sales / "1.csv", "--scheduler", "local"]
+    env = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
+    with Popen(line, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        _, messages = process.communicate(timeout=60)
+    assert (process.returncode, messages) == (130, b"")
+    assert not list(tmp_path.rglob("worker-*"))

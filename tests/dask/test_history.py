@@ -1,6 +1,7 @@
 from collections import Counter
 from itertools import combinations
 from random import Random
+from unittest.mock import Mock
 
 import pandas as pd
 import polars as pl
@@ -95,6 +96,16 @@ def test_a_failed_update_changes_nothing(tmp_path):
     assert history.info().baskets == 0
 
 
+def test_a_late_failure_changes_nothing_either(tmp_path, monkeypatch):
+    (tmp_path / "1.csv").write_text("label\na\n")
+    (tmp_path / "2.csv").write_text("label\na\nb\n")  # which the caller adds, after the first
+    monkeypatch.setattr(dm.BasketHistory, "update", Mock(side_effect=KeyboardInterrupt))
+    history = dm.BasketHistory()
+    with pytest.raises(KeyboardInterrupt):
+        dm.dask.update(history, tmp_path, fields="label")
+    assert history.info().baskets == 0
+
+
 READINGS = [
     {"fields": ["key", "label"]},
     {"fields": ["key", "label"], "time": "time"},
@@ -138,8 +149,7 @@ def test_a_file_is_known_by_its_bytes_under_other_options(tmp_path):
 @pytest.mark.filterwarnings("ignore:Skipped")
 def test_a_file_that_grows_while_it_is_read_is_not_taken_for_done(tmp_path):
     (path := tmp_path / "1.csv").write_text("label\na\nb\n")
-    with work.reporting(
-        lambda doing, *_: doing == "Comparing" and path.write_text("label\na\nb\nc\n")
-    ):
+    grown = path.read_text() + "c\n"
+    with work.reporting(lambda doing, *_: doing == "Comparing" and path.write_text(grown)):
         history = dm.dask.history(path, fields="label")
     assert history.update(path).added == 1

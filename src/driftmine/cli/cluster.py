@@ -1,7 +1,9 @@
 """`--scheduler`: do a command's work on a Dask cluster."""
 
+import logging
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +12,7 @@ import driftmine as dm
 from driftmine.cli.groups import Group
 from driftmine.cli.method import Method
 from driftmine.cli.options import Text, flag
+from driftmine.cli.process import unwinding_if_ended
 from driftmine.cli.reading import Reading
 from driftmine.cli.sources import open_events, paths, store_kind
 from driftmine.core.errors import DriftmineError, option, quote
@@ -39,7 +42,7 @@ class Cluster(Group):
             raise DriftmineError(f"With {option('scheduler')}, the only method is exact.")
         else:
             files = _files(sources, reading)
-            with dm.dask.connected(self.scheduler):
+            with _connected(self.scheduler):
                 yield dm.dask.ClusterBaskets(files, **reading.options())
 
     @contextmanager
@@ -49,15 +52,26 @@ class Cluster(Group):
             yield open_events(sources, reading)
         else:
             files = _files(sources, reading)
-            with dm.dask.connected(self.scheduler):
+            with _connected(self.scheduler):
                 yield dm.dask.ClusterEvents(files, **reading.options())
 
     def update(self, history: "dm.BasketHistory", sources: list[str], reading: Reading) -> "Update":
         """Add these sources to a history."""
         if self.scheduler is None:
             return history.update(paths(sources), **reading.options())
-        with dm.dask.connected(self.scheduler):
+        with _connected(self.scheduler):
             return dm.dask.update(history, paths(sources), **reading.options())
+
+
+@contextmanager
+def _connected(scheduler: str) -> Iterator[None]:
+    """Stopping the workers, and removing what they spilled, takes longer than Ctrl-C allows."""
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it reports each wait that is cut off
+    with ExitStack() as stack:
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            stack.enter_context(unwinding_if_ended(signal.SIGINT))
+        with unwinding_if_ended(), dm.dask.connected(scheduler):
+            yield
 
 
 def _files(sources: list[str], reading: Reading) -> list[Path]:

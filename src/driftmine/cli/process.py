@@ -32,13 +32,13 @@ def main() -> None:
 
 
 @contextmanager
-def unwinding_if_ended() -> Iterator[None]:
-    """Let SIGTERM raise `SystemExit`, so that temporary files are removed."""
-    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def unwinding_if_ended(by: signal.Signals = signal.SIGTERM) -> Iterator[None]:
+    """Let a signal raise `SystemExit`, so that temporary files are removed."""
+    earlier = signal.signal(by, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        signal.signal(by, earlier)
 
 
 def _signal_sockets() -> tuple[socket.socket, socket.socket]:

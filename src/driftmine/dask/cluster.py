@@ -1,9 +1,12 @@
 """Reach a cluster, or start one on this machine."""
 
 import logging
+import signal
+import sys
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
 
 import dask
 from dask.system import CPU_COUNT
@@ -33,8 +36,8 @@ def local_cluster(workers: int = CPU_COUNT, memory_limit: str = "auto") -> Local
 def connected(scheduler: str) -> Iterator[Client]:
     """Run what is inside on the scheduler at an address, or with `"local"` on a new cluster."""
     with ExitStack() as stack:
+        cluster = stack.enter_context(_own_cluster()) if scheduler == "local" else scheduler
         try:
-            cluster = stack.enter_context(local_cluster()) if scheduler == "local" else scheduler
             client = stack.enter_context(Client(cluster))
             stack.enter_context(dask.config.set(scheduler=client))
         except (OSError, ValueError):
@@ -50,3 +53,25 @@ def connected(scheduler: str) -> Iterator[Client]:
             ) from None
         except (CancelledError, CommClosedError):
             raise DriftmineError(f"The scheduler at {quote(scheduler)} has gone away.") from None
+
+
+@contextmanager
+def _own_cluster() -> Iterator[LocalCluster]:
+    """It starts on another thread, for Dask cannot close one whose start was interrupted."""
+    with ThreadPoolExecutor(1, initializer=_block_interrupts) as pool:
+        starting = pool.submit(local_cluster)
+        try:
+            if error := starting.exception():
+                raise DriftmineError(f"The workers did not start: {quote(str(error))}.") from error
+            yield starting.result()
+        finally:
+            if not starting.exception():
+                with suppress(TimeoutError):  # a worker that is slow to go has been killed by then
+                    starting.result().close()
+
+
+def _block_interrupts() -> None:
+    """Workers inherit this, so that Ctrl-C reaches only the caller, which then stops them."""
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()  # which would unblock them
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
