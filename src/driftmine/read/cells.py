@@ -29,8 +29,9 @@ _VARIABLE = "|".join(
 
 def run_starts(column: pl.Series) -> Ints:
     """Where each run of equal cells starts."""
-    changes = column.ne_missing(column.shift()).to_numpy()
-    return np.flatnonzero(np.append(len(column) > 0, changes[1:]))
+    whole = column.rechunk()  # comparing chunks that do not line up is many times slower
+    changes = whole[1:].ne_missing(whole[:-1]).to_numpy()
+    return np.flatnonzero(np.append(len(column) > 0, changes))
 
 
 def by_runs(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
