@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmine.core.arrays import Ints, Masks
-from driftmine.core.jit import helper, inline, popcount
-from driftmine.episodes.measures import MINIMAL, WINDOWS
+from driftmine.core.jit import helper, inline, lowest_bit, part, popcount
+from driftmine.episodes.measures import MINIMAL, WINDOWS, unsigned
 
 Mask = np.uint16
 Lanes = NDArray[np.uint16]  # the stack's entries, four to a word
@@ -57,6 +57,23 @@ def unshared(base: Lanes, column: Lanes, shifts: Lanes, rule: int, width: int) -
             own = np.uint16(np.uint16(ends & ~(next_ends * gaps[index])) & np.uint16(inside))
             some = np.uint16(some + (own != 0 if rule == MINIMAL else popcount(own)))
         count += int(some)
+    return count
+
+
+@helper
+def disjoint(base: Lanes, column: Lanes, steps: Ints) -> int:
+    """How many occurrences there are if each must start after the end of the one before."""
+    count, last = 0, -1
+    for first in range(0, len(steps), 64):
+        size = min(64, len(steps) - first)
+        one, other = part(base, first, size), part(column, first, size)
+        starts, alive = part(steps, first, size), 0
+        for index in range(size):
+            alive |= (one[index] & other[index] != 0) << index
+        while alive:
+            index, alive = unsigned(lowest_bit(alive)), alive & alive - 1
+            free, end = starts[index] > last, starts[index] + lowest_bit(one[index] & other[index])
+            count, last = count + free, max(last, end & -int(free))
     return count
 
 

@@ -17,6 +17,7 @@ from driftmine.core.query import Query
 from driftmine.episodes import columns
 from driftmine.episodes.columns import Lanes
 from driftmine.episodes.measures import (
+    DISJOINT,
     ENTRIES,
     KEYS,
     MINIMAL,
@@ -34,7 +35,7 @@ from driftmine.episodes.steps import Layout
 # steps with several events, the node's ends, and the steps after its first end.
 SIZE, NUMBERS, SHIFTS, TIED, ENDS, AFTER, ROOM, LISTED, LIST = range(9)
 
-_RATES = {"head": 120, "minimal": 120, "total": 80, "windows": 80, "keys": 80}
+_RATE = 140
 _SPARSE = 3  # a block is packed if fewer than one in so many anchors are left
 _SHORT = 5  # past this `min_len` the search needs to know how many events a span has left
 
@@ -42,13 +43,11 @@ _SHORT = 5  # past this `min_len` the search needs to know how many events a spa
 def rate_for(query: Query) -> int:
     """How many anchors are counted in the time that it takes to extend one entry.
 
-    It is 0 where masks cannot serve: disjoint occurrences are taken one after another, and a
-    window must fit in a mask and not depend on the time of its anchor.
+    It is 0 where masks cannot serve: a window must fit in a mask and not depend on the time of
+    its anchor.
     """
     unfit = query.within is not None or (query.width or 0) > columns.BITS
-    if query.min_len > _SHORT or (query.measure == "windows" and unfit):
-        return 0
-    return _RATES.get(query.measure, 0)
+    return 0 if query.min_len > _SHORT or (query.measure == "windows" and unfit) else _RATE
 
 
 @helper
@@ -250,6 +249,8 @@ def _count(gauge: Gauge, entries: Ints, block: int, start: int, other: int, leas
         count = columns.with_ends(base[:size], column)
     if count >= least and rule == MINIMAL:
         return columns.unshared(base, column, shifts, MINIMAL, columns.BITS)
+    if count >= least and rule == DISJOINT:
+        count = columns.disjoint(base, column, entries[entries[block + NUMBERS] :][:size])
     if count >= least and rule == KEYS:
         count = columns.keys_with_ends(
             entries[start // 4 :], entries[other // 4 :], shifts.view(np.uint64)
