@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from driftmine.core.arrays import Ints
 from driftmine.core.jit import helper, inline, part
 from driftmine.itemsets.dense import (
     bits_pay,
@@ -11,8 +12,17 @@ from driftmine.itemsets.dense import (
     size_of,
     squeeze,
     to_bits,
+    transpose,
 )
-from driftmine.itemsets.sparse import Cells, Table, deliver, frequent, project, tally
+from driftmine.itemsets.sparse import (
+    Cells,
+    Table,
+    deliver,
+    frequent,
+    project,
+    project_to_masks,
+    tally,
+)
 from driftmine.itemsets.stack import ALL, CLOSED, MAXIMAL, Goal, Level, Path, Scratch, Stack
 
 _SQUEEZE_WORDS = 16  # closing up the gaps pays from this many words,
@@ -109,9 +119,28 @@ def by_lists(
         return -cells
     first, end = child.first_slot, child.first_slot + child.slots
     _sort_slots(own, first, end)
-    if needs_rows(child, goal):
+    if not needs_rows(child, goal):
+        return cells
+    if child.slots <= 64 and not len(table.weights):
+        _keep_few(table, chosen, own, scratch.tallies, child)
+    else:
         _keep_rows(table, chosen, own, scratch, child)
     return cells
+
+
+@inline
+def _keep_few(table: Table, chosen: Cells, own: Stack, bit_of: Ints, child: Level) -> None:
+    """Give the child its rows as bits, where all its slots fit in a word. `bit_of` is all 0."""
+    places, masks = own.places[child.first_slot :], own.bits[child.top :]
+    for slot in range(child.slots):
+        bit_of[places[slot]] = 1 << slot
+    child.rows = project_to_masks(table, chosen, bit_of, masks)
+    for slot in range(child.slots):
+        bit_of[places[slot]] = 0
+    if not child.rows:
+        masks[0], child.rows = 0, 1
+    bits = _place_bits(own, child, child.top + child.rows, (child.rows + 63) >> 6)
+    transpose(masks[: child.rows], child.slots, own.bits[bits:])
 
 
 @inline
@@ -133,18 +162,23 @@ def _keep_rows(table: Table, chosen: Cells, own: Stack, scratch: Scratch, child:
     top = (child.items_at + size) // 2 + 1
     words = lay_out(kept, scratch.classes)
     if words and bits_pay(child.rows, size, child.slots, words):
-        child.words, child.weights_at = words, top
-        child.top = top + (child.slots + 1) * words
-        for slot in range(child.slots):
-            places[slot] = top + (slot + 1) * words
-        bits = own.bits[top + words : child.top]
-        to_bits(kept, scratch.classes, own.offsets[top : top + words], bits)
-        child.room = _room_below_bits(child)
+        first = _place_bits(own, child, top, words)
+        to_bits(kept, scratch.classes, own.offsets[top:first], own.bits[first : child.top])
     else:
         child.occurrences_at = 2 * top
         child.top = top + size // 2 + 1
         deliver(kept, places, own.occurrences[child.occurrences_at :], scratch.classes)
         child.room = _room_below_lists(child.rows, size, child.slots)
+
+
+@inline
+def _place_bits(own: Stack, child: Level, top: int, words: int) -> int:
+    """From `top` on come the words' weights, then each slot's rows. Returns where those start."""
+    child.words, child.weights_at, child.top = words, top, top + (child.slots + 1) * words
+    for slot in range(child.slots):
+        own.places[child.first_slot + slot] = top + (slot + 1) * words
+    child.room = _room_below_bits(child)
+    return top + words
 
 
 @inline

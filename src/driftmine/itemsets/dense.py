@@ -7,7 +7,7 @@ digit of it, so that weights cost one multiplication a word.
 import numpy as np
 
 from driftmine.core.arrays import Ints, Masks
-from driftmine.core.jit import helper, inline, lowest_bit, popcount
+from driftmine.core.jit import helper, inline, lowest_bit, part, popcount
 from driftmine.itemsets.sparse import ONE, Table, cells_of, weight_of
 
 WEIGHT_CLASSES = 128  # the 64 powers of two, and their negatives
@@ -66,6 +66,19 @@ def to_bits(table: Table, classes: Ints, weights: Ints, bits: Masks) -> None:
             while cell < end:
                 bits[table.items[cell] * words + home] |= bit
                 cell += ONE
+
+
+@helper
+def transpose(masks: Masks, items: int, bits: Masks) -> None:
+    """As `to_bits`, from rows that weigh 1 and are one word each."""
+    words = (len(masks) + 63) >> 6
+    for word in range(words):
+        rows = part(masks, 64 * word, min(64, len(masks) - 64 * word))
+        for item in range(items):
+            column = np.uint64(0)
+            for row in range(len(rows)):
+                column |= (rows[row] >> np.uint64(item) & ONE) << np.uint64(row)
+            bits[item * words + word] = column
 
 
 @inline

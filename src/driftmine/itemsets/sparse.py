@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Ints, plain
-from driftmine.core.jit import helper, inline, prefetch
+from driftmine.core.arrays import Codes, Ints, Masks, plain
+from driftmine.core.jit import helper, inline, lowest_bit, part, prefetch
 from driftmine.itemsets.rows import Rows
 
 Cells = NDArray[np.uint32]  # unsigned, so that indexing by one needs no test for a negative
@@ -15,6 +15,7 @@ ONE = np.uint64(1)
 
 _AHEAD = 12  # how many rows ahead memory is fetched
 _CELLS_PER_LINE = 16  # of the processor's cache
+_BLOCK = 64  # tallies that are tested at once
 
 
 class Table(NamedTuple):
@@ -55,14 +56,19 @@ def cells_of(table: Table, row: int) -> tuple[np.uint64, np.uint64]:
 
 
 @inline
+def _fetch(table: Table, row: int) -> None:
+    prefetch(table.items, table.offsets[row])
+    prefetch(table.items, table.offsets[row] + _CELLS_PER_LINE - 1)
+
+
+@inline
 def _visit(table: Table, chosen: Cells, place: int) -> tuple[np.uint64, np.uint64]:
     """The cells of one chosen row, fetching those of later ones meanwhile."""
     if place + 2 * _AHEAD < len(chosen):
         prefetch(table.offsets, chosen[np.uint64(place + 2 * _AHEAD)])
-        start = table.offsets[chosen[np.uint64(place + _AHEAD)]]
-        prefetch(table.items, start)
-        prefetch(table.items, start + _CELLS_PER_LINE - 1)
-    return cells_of(table, chosen[place])
+    if place + _AHEAD < len(chosen):
+        _fetch(table, chosen[np.uint64(place + _AHEAD)])
+    return cells_of(table, chosen[np.uint64(place)])
 
 
 @helper
@@ -73,6 +79,8 @@ def tally(table: Table, chosen: Cells, tallies: Ints) -> int:
             tallies[table.items[place]] += 1
         return int(table.offsets[len(chosen)])
     cells = 0
+    for row in chosen[:_AHEAD]:
+        _fetch(table, row)
     for place in range(len(chosen)):
         cell, end = _visit(table, chosen, place)
         weight = weight_of(table, chosen[place])
@@ -89,12 +97,16 @@ def frequent(
 ) -> int:
     """List the items whose tally reaches a threshold, negating it; set the other tallies to 0."""
     size = np.uint64(0)
-    if len(tallies) < 2 * cells:
-        for item in range(len(tallies)):
-            passes = tallies[item] >= threshold
-            tallies[item] *= -passes
-            found[size] = item
-            size += np.uint64(passes)
+    if len(tallies) < 12 * cells:
+        for first in range(0, len(tallies), _BLOCK):
+            block, passing = part(tallies, first, min(_BLOCK, len(tallies) - first)), 0
+            for place in range(len(block)):
+                passes = block[place] >= threshold
+                block[place] = -block[place] if passes else 0
+                passing |= passes << place
+            while passing:
+                found[size] = first + lowest_bit(passing)
+                size, passing = size + ONE, passing & passing - 1
         return int(size)
     for place in range(len(chosen)):
         cell, end = cells_of(table, chosen[place])
@@ -131,6 +143,21 @@ def project(table: Table, chosen: Cells, renamed: Codes, into: Table) -> int:
         into.offsets[rows + ONE] = written
         rows += kept
         written = start + (written - start) * kept
+    return int(rows)
+
+
+@helper
+def project_to_masks(table: Table, chosen: Cells, bit_of: Ints, into: Masks) -> int:
+    """As `project`, but each row becomes one word, in which each item sets its `bit_of`."""
+    rows = np.uint64(0)
+    for place in range(len(chosen)):
+        cell, end = _visit(table, chosen, place)
+        mask = 0
+        while cell < end and mask != -1:
+            mask |= bit_of[table.items[cell]]
+            cell += ONE
+        into[rows] = mask
+        rows += np.uint64(mask & mask - 1 != 0)
     return int(rows)
 
 
