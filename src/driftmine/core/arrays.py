@@ -14,6 +14,10 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
+WORDS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+
+_FEW = 20_000  # values, which NumPy has dealt with before Polars has woken a thread
+
 
 def plain(values: ArrayLike | pl.Series, dtype: type[Scalar]) -> NDArray[Scalar]:
     """A writable, contiguous array. Numba would compile a kernel again for any other kind."""
@@ -63,11 +67,28 @@ def unnest(lists: pl.Series) -> tuple[Ints, pl.Series]:
     array = lists.to_arrow(compat_level=pl.CompatLevel.newest())
     offsets = np.frombuffer(array.buffers()[1], np.int64)[array.offset :][: len(array) + 1]
     if lists.has_nulls():
-        offsets = offsets_of(np.diff(offsets) * lists.is_not_null().to_numpy())
-    return offsets - offsets[0], pl.Series(lists.name, array.flatten())
+        lengths = np.diff(offsets) * lists.is_not_null().to_numpy()
+        return offsets_of(lengths), pl.Series(lists.name, array.flatten())
+    return offsets - offsets[0], pl.Series(lists.name, array.values[offsets[0] : offsets[-1]])
 
 
 def pick(values: pl.Series, places: NDArray[Any]) -> pl.Series:
     """The values at places from 0 up. Far quicker than `gather`, for few places or for many."""
+    if len(places) < _FEW and _is_plain(values):
+        return pl.Series(values.name, values.to_numpy().take(places))
     is_narrow = places.dtype == np.int32
     return values[pl.Series(places.view(np.uint32) if is_narrow else places.astype(np.uint32))]
+
+
+def ascending(labels: pl.Series) -> Ints:
+    """The places of distinct labels in their order, as `arg_sort` but sooner where they are few."""
+    if _is_plain(labels):
+        return labels.to_numpy().argsort()
+    if labels.dtype == pl.String and len(labels) < _FEW // 20:
+        return np.array(sorted(range(len(labels)), key=labels.to_list().__getitem__), np.int64)
+    return plain(labels.arg_sort(), np.int64)
+
+
+def _is_plain(values: pl.Series) -> bool:
+    """Whether NumPy sees them without a copy."""
+    return type(values.dtype) in WORDS and values.n_chunks() == 1 and not values.has_nulls()

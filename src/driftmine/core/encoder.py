@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Ints, Masks, pick
+from driftmine.core.arrays import WORDS, Codes, Ints, Masks, pick
 from driftmine.core.jit import highest_bit, lean_kernel
 
 MISSING = -1  # the code of no label
 
 _SMALL = 1 << 17  # integers below this need no hashing
-_WORDS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 _HASHED_AT_ONCE = 1 << 17
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
@@ -78,7 +77,7 @@ class Encoder:
             self.write(values.drop_nulls(), found, adding=adding)
             codes[:] = MISSING
             codes[values.is_not_null().to_numpy()] = found
-        elif type(values.dtype) in _WORDS:
+        elif type(values.dtype) in WORDS:
             keys = values.to_numpy().astype(np.int64, copy=False).view(np.uint64)
             self._write(values, _Piece.of(keys, keys, codes), adding)
         else:

@@ -8,7 +8,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftmine.core.arrays import Codes, Flags, Ints, nest, offsets_of, pick, take_rows, unnest
+from driftmine.core.arrays import (
+    Codes,
+    Flags,
+    Ints,
+    ascending,
+    nest,
+    offsets_of,
+    pick,
+    take_rows,
+    unnest,
+)
 from driftmine.core.errors import DriftmineError, listing, quote
 from driftmine.core.labels import MISSING, converted, encode, from_values
 from driftmine.core.query import is_collection
@@ -106,7 +116,7 @@ class Counted:
 
 def ascending_sets(offsets: Ints, codes: Codes, labels: pl.Series) -> tuple[Ints, Codes]:
     """The same rows, each in the order of its labels and without repeats."""
-    by_rank = labels.arg_sort().to_numpy().astype(np.int32)
+    by_rank = ascending(labels).astype(np.int32)
     rows = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     width = max(len(labels), 1)
     entries = np.sort(rows * width + np.argsort(by_rank)[codes])

@@ -66,18 +66,28 @@ def thread_count(asked: int | None = None) -> int:
 
 
 def run(
-    worker: Callable[[], Result], signals: Ints, threads: int, tasks: int, doing: str = "Mining"
-) -> list[Result]:
-    """Call `worker` on each thread. The calling thread only waits, so it can be interrupted."""
+    worker: Callable[[], object],
+    signals: Ints,
+    threads: int,
+    tasks: int,
+    doing: str = "Mining",
+    step: Callable[[], bool] | None = None,
+) -> None:
+    """Call `worker` on each thread. The calling thread waits, so that it can be interrupted.
+
+    Given a short `step`, which says if its work is over, the caller is one of the threads.
+    """
     threads = max(1, min(threads, tasks))
     try:
-        futures = [pool().submit(worker) for _ in range(threads)]
+        futures = [pool().submit(worker) for _ in range(threads - bool(step))]
         while True:
-            done, pending = wait(futures, 0.1, FIRST_EXCEPTION)
+            if step and step():
+                step = None
+            done, pending = wait(futures, 0 if step else 0.1, FIRST_EXCEPTION)
             for future in done:
                 future.result()
-            if not pending:
-                return [future.result() for future in futures]
+            if not pending and not step:
+                return
             progress(doing, min(tasks, max(0, int(signals[CLAIMED]) - threads)), tasks)
     except BaseException:
         signals[STOP] = 1

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Floats, Ints, nest, pick, plain, stable_order
+from driftmine.core.arrays import Codes, Floats, Ints, ascending, nest, pick, plain, stable_order
 from driftmine.core.clock import Clock, Interval
 from driftmine.core.data import EventData
 from driftmine.core.errors import DriftmineError, option
@@ -141,7 +141,7 @@ class EventTimeline(HeldInFull[EventData]):
     @cached_property
     def _ascending(self) -> tuple[pl.Series, Codes]:
         """The labels in order, and where each code's label is among them."""
-        order = self.labels.arg_sort().to_numpy()
+        order = ascending(self.labels)
         codes = np.empty(len(order), np.int32)
         codes[order] = np.arange(len(order))
         return pick(self.labels, order), codes

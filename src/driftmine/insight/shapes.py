@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Flags, Floats, Ints, offsets_of, plain
+from driftmine.core.arrays import Codes, Flags, Floats, Ints, ascending, offsets_of, pick, plain
 from driftmine.core.jit import inline, lean_kernel
 from driftmine.core.labels import from_values, lookup, union
 from driftmine.core.patterns import Patterns
@@ -128,7 +128,7 @@ def recoded(parts: Sequence[Patterns]) -> list[Patterns]:
     labels, mappings = union([part.labels for part in parts])
     codes = [mapping[part.codes] for mapping, part in zip(mappings, parts, strict=True)]
     used = np.flatnonzero(np.bincount(np.concatenate(codes)))
-    used = used[labels.gather(used).arg_sort().to_numpy()]
+    used = used[ascending(pick(labels, used))]
     ranks = np.empty(len(labels), np.int32)
     ranks[used], labels = np.arange(len(used)), labels.gather(used)
     return [

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from driftmine.core import work
-from driftmine.core.arrays import Ints, offsets_of, pick, stable_order
+from driftmine.core.arrays import Ints, ascending, offsets_of, pick, stable_order
 from driftmine.itemsets.families import MANY, Bounds, Families, Ranks, Runs, expand, mark, measure
 
 _THREADED_CELLS = 50_000
@@ -41,7 +41,7 @@ def listed(
     seen = np.zeros(len(labels), np.bool_)
     mark(families.codes, seen)
     used = np.flatnonzero(seen)
-    used = used[pick(labels, used).arg_sort().to_numpy()]
+    used = used[ascending(pick(labels, used))]
     rank = np.empty(len(labels), np.int32)
     rank[used] = np.arange(len(used))
 
@@ -53,13 +53,12 @@ def listed(
     runs = Runs(order, starts, first_row, first_cell, tasks, shares)
     into, signals = Families.empty(first_row[-1], first_cell[-1]), work.new_signals()
 
-    def worker() -> None:
+    def worker() -> bool:
         expand(families, Ranks(rank, len(used)), bounds, runs, into, signals)
+        return True
 
-    if threads == 1 or first_cell[-1] < _THREADED_CELLS:
-        worker()
-    else:
-        work.run(worker, signals, threads, len(tasks), "Sorting")
+    threads = threads if first_cell[-1] >= _THREADED_CELLS else 1
+    work.run(worker, signals, threads, len(tasks), "Sorting", step=worker)
     return into, used
 
 

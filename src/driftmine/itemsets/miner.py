@@ -1,6 +1,7 @@
 """Drive the search: plant its root, share the root's branches among threads, collect the finds."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -56,14 +57,11 @@ def find(job: Job, threads: int) -> Families:
         signals = work.new_signals()
         root, first = planter.path.levels[1], planter.below(signals)
         searchers.append(first)
-        if threads == 1:
-            while not first.advance(_SLICE):
-                work.progress("Mining", signals[work.CLAIMED] - 1, root["branches"])
-        elif not first.advance(_FIRST_SLICE):
-            threads = min(threads, root["branches"])
-            searchers += [planter.below(signals) for _ in range(threads - 1)]
-            idle = searchers[1:]
-            work.run(lambda: idle.pop().finish(), signals, threads, root["branches"])
+        if not first.advance(_FIRST_SLICE):
+            idle = [planter.below(signals) for _ in range(min(threads, root["branches"]) - 1)]
+            searchers += idle
+            step = partial(first.advance, _SLICE)
+            work.run(lambda: idle.pop().finish(), signals, threads, root["branches"], step=step)
     return Families.join([part for searcher in searchers for part in searcher.found])
 
 

@@ -134,7 +134,7 @@ class BasketView:
             query.max_patterns,
             query.max_patterns * ITEMS_PER_PATTERN,
         )
-        if MISSING in containing or np.isin(containing, excluding).any():
+        if not {MISSING, *excluding}.isdisjoint(containing):
             return Families.empty(0, 0), job.bounds
         goals = [goal]
         if goal.kind != ALL and query.max_len:

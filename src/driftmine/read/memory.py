@@ -68,6 +68,8 @@ def _frame(source: Any, reading: Reading) -> tuple[pl.DataFrame, list[Any]]:
         source = dict(source.items()) | index if source.columns.is_unique else _repeated(source)
     elif isinstance(source, np.ndarray):
         source = {name: source[name] for name in source.dtype.names or ()}
+    elif isinstance(source, pa.Table) and len(set(source.column_names)) == source.num_columns:
+        source = dict(zip(source.column_names, source.columns, strict=True))
     elif hasattr(source, "schema"):
         return pl.DataFrame(source), []
     elif not isinstance(source, Mapping):

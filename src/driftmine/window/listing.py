@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftmine.core.arrays import Ints, stable_order
+from driftmine.core.arrays import Ints, ascending, stable_order
 from driftmine.core.patterns import Counted
 from driftmine.core.query import ITEMS_PER_PATTERN, Query
 from driftmine.episodes.spelling import Spelled
@@ -19,7 +19,7 @@ class Listing:
             episodes, nodes = episodes.mirrored(), nodes[::-1]
         used, codes = np.unique(episodes.tokens >> 1, return_inverse=True)
         labels, joins = dictionary.labels(used), episodes.tokens & 1
-        ranks = labels.arg_sort().arg_sort().to_numpy()[codes]
+        ranks = ascending(labels).argsort()[codes]
         ascending_in_steps = np.sort(np.cumsum(1 - joins) << 32 | ranks).astype(np.int32)
         episodes = Spelled(episodes.offsets, 2 * ascending_in_steps + joins)
         order = episodes.result_order(np.zeros_like(nodes))
