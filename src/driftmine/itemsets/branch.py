@@ -166,8 +166,9 @@ def _keep_rows(table: Table, chosen: Cells, own: Stack, scratch: Scratch, child:
         to_bits(kept, scratch.classes, own.offsets[top:first], own.bits[first : child.top])
     else:
         child.occurrences_at = 2 * top
-        child.top = top + size // 2 + 1
-        deliver(kept, places, own.occurrences[child.occurrences_at :], scratch.classes)
+        occurrences = own.occurrences[child.occurrences_at :]
+        deliver(kept, child.first_candidate, places, occurrences, scratch.classes)
+        child.top = top + places[child.slots] // 2 + 1
         child.room = _room_below_lists(child.rows, size, child.slots)
 
 

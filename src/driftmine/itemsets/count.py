@@ -93,12 +93,8 @@ def _index(
     """Tally every item, keep the renamed ones, and list their rows. Returns the rows kept."""
     tally(table, rows, scratch.tallies)
     height = project(table, rows, scratch.renamed, kept)
-    deliver(
-        Table(kept.offsets[: height + 1], kept.items, kept.weights),
-        first_row,
-        holders,
-        scratch.classes,
-    )
+    head = Table(kept.offsets[: height + 1], kept.items, kept.weights)
+    deliver(head, 0, first_row, holders, scratch.classes)
     return height
 
 

@@ -162,20 +162,23 @@ def project_to_masks(table: Table, chosen: Cells, bit_of: Ints, into: Masks) -> 
 
 
 @helper
-def deliver(table: Table, starts: Ints, occurrences: Cells, buckets: Ints) -> None:
-    """List the rows of each item `i` as `occurrences[starts[i] : starts[i + 1]]`.
+def deliver(table: Table, first: int, starts: Ints, occurrences: Cells, buckets: Ints) -> None:
+    """List the rows of each item `i` from `first` on as `occurrences[starts[i] : starts[i + 1]]`.
 
     Rows of one length come together, so that the processor can foresee where each ends. That
-    takes a cell for each row after the lists.
+    takes a cell for each row after the lists; and one before them takes the items under `first`.
     """
     rows = len(table.offsets) - 1
     items = table.items[: table.offsets[rows]]
-    by_length = occurrences[len(items) :]
     for item in range(len(starts)):
         starts[item] = 0
     for place in range(len(items)):
         starts[items[place]] += 1
+    for item in range(first):
+        starts[item] = 0
+    starts[first] += first > 0
     _accumulate(starts)
+    by_length = occurrences[starts[len(starts) - 1] :]
     for length in range(len(buckets)):
         buckets[length] = 0
     for row in range(rows):
@@ -188,7 +191,7 @@ def deliver(table: Table, starts: Ints, occurrences: Cells, buckets: Ints) -> No
     for place in range(rows):
         cell, end = _visit(table, by_length[:rows], place)
         while cell < end:
-            free = starts[items[cell]] - 1
+            free = starts[items[cell]] - (items[cell] >= first)
             starts[items[cell]] = free
             occurrences[np.uint64(free)] = by_length[place]
             cell += ONE
