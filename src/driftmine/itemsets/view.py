@@ -144,7 +144,8 @@ class BasketView:
         elif job.top is None:
             return self._find(job, threads), job.bounds
         parts = [replace(job, goal=goal) for goal in goals]
-        found = job.first(Families.join([part.first(self._find(part, threads)) for part in parts]))
+        found = Families.join([part.first(self._find(part, threads)) for part in parts])
+        found = job.first(found) if len(parts) > 1 else found
         if len(found.count) > job.max_rows:
             raise TooLarge
         return found, job.bounds
