@@ -77,6 +77,27 @@ def test_any_partition_settles_the_decimal_mark_for_all(reading, shows):
     assert_same_itemsets(table, source, {"fields": "n", **reading}, min_count=1)
 
 
+def test_any_partition_settles_the_decimal_mark_of_times():
+    table = pd.DataFrame({"at": ["1,5", "1,234", "1.234"], "e": [*"abc"]})
+    source = frame_of([table[:1], table[1:2], table[2:]])
+    assert_same_episodes(table, source, {"event": "e", "time": "at"}, within=1, min_count=1)
+
+
+def test_a_filter_that_is_0_or_1_in_one_partition_is_no_item():
+    table = pd.DataFrame({"a": [1, 0], "b": [1, 1], "month": [1, 2]})
+    pieces, reading = [table[:1], table[1:]], {"where": "month < 6"}
+    assert len(assert_same_itemsets(table, frame_of(pieces), reading, min_count=1)) == 3
+    assert len(dm.Baskets(pieces[::-1], **reading).itemsets(min_count=1)) == 3
+    assert "'month' starts with only 0 and 1" in refusal(dm.Baskets, pieces, **reading)
+
+
+@pytest.mark.usefixtures("small_shards")
+def test_the_total_of_events_needs_no_span():
+    table, reading = log(Random(3)), {"event": "label", "time": "time"}
+    events = dm.dask.ClusterEvents(frame_of([table[:40], table[40:]]), **reading)
+    assert events.overview() == dm.Events(table, **reading).overview()
+
+
 def test_a_column_need_not_be_in_every_file_of_records(tmp_path):
     (tmp_path / "1.jsonl").write_text('{"a": 1}\n')
     (tmp_path / "2.jsonl").write_text('{"a": 1, "b": 2}\n')

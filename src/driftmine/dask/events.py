@@ -1,6 +1,6 @@
 """The episodes of events that lie in shards."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -69,7 +69,9 @@ class StretchView:
     lowest_threshold = 1
 
     def total(self, query: Query) -> int:
-        """How many steps, windows or keys."""
+        """How many steps, windows or keys. With no span, the shortest needs no overlaps."""
+        if query.within is None and query.width is None:
+            query = replace(query, width=1)
         return self._tally(query).total(query.measure)
 
     def mine(self, query: Query) -> Counted:

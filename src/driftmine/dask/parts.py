@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ from driftmine.read.sources import canonical_rows, tables, with_own_time
 
 ROW = "row"  # the column that numbers rows in input order; for events, their positions
 _FEWEST_SHARDS = 4
+_FORMS = attrgetter("style", "marks", "filters")  # which a part must have known in full
 
 
 class _Style(NamedTuple):
@@ -53,6 +55,7 @@ class _Settled:
     style: _Style = field(default_factory=_Style)
     seen: frozenset[str] = frozenset()  # the named columns that exist
     marks: Marks = frozenset()
+    filters: frozenset[str] = frozenset()
     first_row: int = 0  # of a frame's partition
 
 
@@ -177,7 +180,8 @@ def _read(
     """An error is one of the facts, for the rest of the source may yet clear it up."""
     facts = Facts(piece.name if isinstance(piece, Section) else None)
     reader = RowReader(reading, events=events, stream=stream)
-    reader.origin, reader.numbers.marks = facts.origin, told.marks
+    reader.origin, reader.filters = facts.origin, told.filters
+    reader.times.numbers.marks = told.marks
     reader.times = replace(reader.times, day_first=told.day_first, **told.style._asdict())
     reader.unseen = {name: by for name, by in reader.unseen.items() if name not in told.seen}
     frame, labels = pl.DataFrame(), pl.Series()
@@ -199,7 +203,7 @@ def _read(
             facts.error = error.with_traceback(None)
     times, seen = reader.times, frozenset(reading.required.keys() - reader.unseen.keys())
     style = _Style(times.unit, times.compact, times.written)
-    facts.found = _Settled(times.day_first, style, seen, reader.numbers.marks)
+    facts.found = _Settled(times.day_first, style, seen, times.numbers.marks, reader.filters)
     return frame, labels, facts
 
 
@@ -245,11 +249,13 @@ def _settled(facts: list[Facts]) -> list[_Settled]:
         if any(own.found.style):
             styles.setdefault(own.origin, Counter())[own.found.style] += own.rows
     day_first = next((votes.most_common(1)[0][0] for votes in orders.values()), None)
-    style = {origin: votes.most_common(1)[0][0] for origin, votes in styles.items()}
+    style = dict.fromkeys(marks, _Style())
+    style |= {origin: votes.most_common(1)[0][0] for origin, votes in styles.items()}
     seen = frozenset[str]().union(*(own.found.seen for own in facts))
+    filters = frozenset[str]().union(*(own.found.filters for own in facts))
     starts = accumulate((own.given for own in facts), initial=0)
     return [
-        _Settled(day_first, style.get(own.origin, _Style()), seen, marks[own.origin], start)
+        _Settled(day_first, style[own.origin], seen, marks[own.origin], filters, start)
         for own, start in zip(facts, starts, strict=False)
     ]
 
@@ -257,7 +263,7 @@ def _settled(facts: list[Facts]) -> list[_Settled]:
 def _is_in_doubt(own: Facts, settled: _Settled) -> bool:
     is_misnumbered = own.bad.count > 0 and settled.first_row > 0
     is_outvoted = own.found.day_first not in (None, settled.day_first)
-    knew_less = (own.found.style, own.found.marks) != (settled.style, settled.marks)
+    knew_less = _FORMS(own.found) != _FORMS(settled)
     return bool(own.error) or is_misnumbered or is_outvoted or knew_less
 
 

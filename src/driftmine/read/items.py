@@ -13,7 +13,7 @@ from driftmine.read.raw import Table, as_lists, stacked
 from driftmine.read.where import truths
 
 
-def label_names(table: Table, reading: Reading, *, events: bool) -> list[str]:
+def label_names(table: Table, reading: Reading) -> list[str]:
     """The columns that hold labels: those named, or else all that serve no other purpose."""
     columns = table.frame.columns
     if reading.fields:  # an item shows its column as the source spells it
@@ -23,13 +23,7 @@ def label_names(table: Table, reading: Reading, *, events: bool) -> list[str]:
     if table.kind == "fasta":
         return ["letter"]
     used = {find(name, columns) for name in (*reading.basket, *reading.by, *reading.time)}
-    names = [name for name in columns if name not in used]
-    if len(names) > 1 and reading.condition and not events:  # a filter's column need not be 0 or 1
-        tested = {find(name, columns) for name in reading.condition.names}
-        names = [
-            name for name in names if name not in tested or _hot(table.frame[name]) is not None
-        ]
-    return names
+    return [name for name in columns if name not in used]
 
 
 def label_column(
@@ -120,7 +114,7 @@ def _event_names(parts: list[pl.Series]) -> pl.Series:
     return pl.select(pl.when(has_any).then(name)).to_series()
 
 
-def _hot(cells: pl.Series, missing: tuple[str, ...] = ()) -> pl.Series | None:
+def as_flags(cells: pl.Series, missing: tuple[str, ...] = ()) -> pl.Series | None:
     """The column as booleans, if it holds nothing else."""
     if cells.dtype.is_nested() or cells.dtype.is_temporal():
         return None
@@ -132,7 +126,7 @@ def _hot(cells: pl.Series, missing: tuple[str, ...] = ()) -> pl.Series | None:
 def _one_hot(parts: list[pl.Series], table: Table, reading: Reading) -> pl.Series | None:
     columns = []
     for part in parts:
-        if (flags := _hot(part, reading.missing)) is None:
+        if (flags := as_flags(part, reading.missing)) is None:
             return None
         columns.append(flags.arg_true().to_numpy())
     if not columns:

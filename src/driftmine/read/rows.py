@@ -7,11 +7,10 @@ import polars as pl
 
 from driftmine.core.clock import Clock
 from driftmine.core.data import Ties
-from driftmine.core.errors import option, quote
+from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.read.cells import blanked, by_runs, cleaned, ranges
-from driftmine.read.items import label_column, label_names
+from driftmine.read.items import as_flags, label_column, label_names
 from driftmine.read.names import find, literal, spelled
-from driftmine.read.numbers import NumberReader
 from driftmine.read.options import Reading
 from driftmine.read.raw import EXAMPLES, BadRow, BadRows, Table, no_column, stacked
 from driftmine.read.times import TimeReader, joined, latest_tick
@@ -51,7 +50,8 @@ class RowReader:
         reading.check_durations(timed=bool(reading.time))
         self.reading, self.events = reading, events
         self.times = TimeReader(reading, stream)
-        self.numbers = NumberReader()
+        self.filters = frozenset[str]()  # columns of a one-hot table that only serve `where`
+        self._flagged: set[str] = set()  # those that `where` tests and that have given items
         self.unseen = dict(reading.required)  # the named columns that no table has had
         self.origin: str | None = None  # of the last table
 
@@ -61,12 +61,11 @@ class RowReader:
         if table.origin != self.origin:
             self.origin = table.origin
             self.times.next_file()
-            self.numbers = NumberReader()
         cells = {name: self._column(table, name) for name in reading.required}
         sieve = _Sieve(table)
         if reading.condition:
             tested = {n: cleaned(cells[n], reading.missing) for n in reading.condition.names}
-            casts = self.times.moments, self.numbers.numbers
+            casts = self.times.moments, self.times.numbers.numbers
             sieve.keep = reading.condition.passes(tested, len(table.frame), *casts)
         if table.sparse:
             several = reading.event if len(reading.event) > 1 else ()
@@ -80,7 +79,7 @@ class RowReader:
         if reading.time:
             columns[TIME] = self._ticks([cells[name] for name in reading.time], sieve)
         binned = {name: self._binned(cells[name], name, sieve) for name in reading.bins}
-        names = label_names(table, reading, events=self.events)
+        names = self._without_filters(label_names(table, reading), table)
         cells = {name: self._column(table, name) for name in names} | cells
         parts = [binned.get(find(name, binned) or "", cells[name]) for name in names]
         parts = [part.alias(literal(name)) for part, name in zip(parts, names, strict=True)]
@@ -104,6 +103,27 @@ class RowReader:
         for name, asker in self.unseen.items():
             if last.columns and not (self.times.stream and asker in ("fields", "where")):
                 raise no_column(name, asker, last.columns, last.origin)
+
+    def check_guesses(self) -> None:
+        """Refuse a source whose later rows show that earlier ones were misread."""
+        self.times.numbers.check_guesses()
+        if late := self._flagged & self.filters:
+            raise DriftmineError(
+                f"{quote(spelled(min(late)))} starts with only 0 and 1, and so was read as an "
+                "item, but has other values further on. Put a row with one of those first."
+            )
+
+    def _without_filters(self, names: list[str], table: Table) -> list[str]:
+        """In a one-hot table, a column that `where` tests need not be 0 or 1."""
+        condition = self.reading.condition
+        if not condition or self.reading.labelled or self.events or len(names) < 2:
+            return names
+        for name in filter(None, (find(name, names) for name in condition.names)):
+            if (flags := as_flags(table.frame[name])) is None:
+                self.filters |= {name}
+            elif name not in self.filters and flags.any():
+                self._flagged.add(name)
+        return [name for name in names if name not in self.filters]
 
     def _column(self, table: Table, name: str) -> pl.Series:
         if (found := find(name, table.frame.columns)) is not None:
@@ -155,7 +175,7 @@ class RowReader:
         if cells.dtype.is_nested():
             values = blanked(cells, cells.is_not_null())
         else:
-            values = self.numbers.numbers(cells)
+            values = self.times.numbers.numbers(cells)
         sieve.reject(
             values.is_null() & cells.is_not_null(),
             lambda row: (

@@ -88,7 +88,7 @@ def canonical_rows(raw: Iterable[Table], reader: RowReader) -> Iterator[Rows]:
 
     def read(table: Table) -> Rows:
         rows = reader.read(table)
-        reader.numbers.check_guesses()
+        reader.check_guesses()
         return rows
 
     for table in raw:

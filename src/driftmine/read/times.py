@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,7 @@ class TimeReader:
     unit: TimeUnit | None = None  # set once the times are known to be numbers
     compact: str | None = None  # or this, if those numbers are dates
     written: bool = False  # or this, once they are known to be text
+    numbers: NumberReader = field(default_factory=NumberReader)  # of the file's other columns too
 
     @property
     def clock(self) -> Clock:
@@ -50,8 +51,9 @@ class TimeReader:
         return self.reading.tz or "UTC"
 
     def next_file(self) -> None:
-        """Each file may have its own unit. The order of day and month holds for all."""
+        """Each file may have its own unit and decimal marks. Day or month first holds for all."""
         self.unit, self.compact, self.written = None, None, False
+        self.numbers = NumberReader()
 
     def ticks(self, columns: list[pl.Series]) -> pl.Series:
         """Each row's tick, or null where it has no readable time."""
@@ -92,7 +94,7 @@ class TimeReader:
             return _unread(cells)
         if format := self.reading.time_format or self.compact:
             return parsed(as_text(cells), format, self._tz)
-        values = _unread(cells) if self.written else _exact(cells)
+        values = _unread(cells) if self.written else _exact(cells, self.numbers)
         if self.clock.unit or cells.dtype.is_numeric() or 2 * values.count() > cells.count():
             return self._numeric(values)
         ticks = self._written(as_text(cells))
@@ -232,17 +234,17 @@ def _unread(cells: pl.Series) -> pl.Series:
     return pl.Series(dtype=pl.Int64).extend_constant(None, len(cells))
 
 
-def _exact(cells: pl.Series) -> pl.Series:
+def _exact(cells: pl.Series, numbers: NumberReader) -> pl.Series:
     """Cells as integers, or else as decimals: 0.1 s is what it says, and not the nearest float."""
     if cells.dtype.is_integer():
         return cells.cast(pl.Int64, strict=False)
-    text = as_text(cells)
+    text = as_text(cells).alias(cells.name)
     if (whole := text.cast(pl.Int64, strict=False)).count() == text.count():
         return whole
     if not text.str.contains(r"^[-+]?[\d,. ]*\d([eE][-+]?\d+)?$").any():
         return whole
-    if text.str.contains(",", literal=True).any():
-        text = NumberReader().plain_digits(text)
+    if (text.name, ",") in numbers.marks or text.str.contains(",", literal=True).any():
+        text = numbers.plain_digits(text)
     decimals = text.cast(pl.Decimal(38, 9), strict=False)
     return whole if whole.count() == decimals.count() else decimals
 
