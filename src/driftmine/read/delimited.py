@@ -11,15 +11,17 @@ import numpy as np
 import polars as pl
 
 from driftmine.core.errors import quote
+from driftmine.core.jit import lean_kernel
 from driftmine.read.cells import PADDING
 from driftmine.read.header import HEADER_WITHIN, Fit, column_names, header_row, needed_cells
 from driftmine.read.names import spelled
 from driftmine.read.options import Reading
 from driftmine.read.raw import BadRow, BadRows, Table
-from driftmine.read.text import LONGEST_LINE, Chunk
+from driftmine.read.text import LONGEST_LINE, Bytes, Chunk
 
 _TITLE_LINES = 3  # how many a stream may send before its header
 _SPARE = 3  # columns past the header's last, which show a row that is too long
+_SPACE, _QUOTE = b' "'
 _BLANK = PADDING + "\x1a"  # DOS ends a file with this
 
 
@@ -81,10 +83,10 @@ class Delimited:
 
     def _regular_rows(self, chunk: Chunk) -> pl.DataFrame | None:
         """The needed cells, if each line is one row that is no wider than the header."""
-        if self._separator == " " or _has_padded_quotes(chunk.data):
+        text, width = np.frombuffer(chunk.data, np.uint8), len(self._header)
+        may_be_padded, may_hide = _signs(text, np.uint8(ord(self._separator)))
+        if self._separator == " " or (may_be_padded and _has_padded_quotes(text)):
             return None
-        width = len(self._header)
-        may_hide = _may_pass_spares(chunk.data, self._separator.encode())
         rows = pl.scan_csv(
             chunk.data,
             has_header=False,
@@ -156,23 +158,23 @@ def _records(lines: Sequence[str], separator: str) -> Iterator[_Record]:
         start = start + 1 if cells is None else end
 
 
-def _may_pass_spares(data: bytes, separator: bytes) -> bool:
-    """Whether four separators stand together, as before a cell beyond empty `_SPARE` ones.
+@lean_kernel
+def _signs(text: Bytes, separator: np.uint8) -> tuple[bool, bool]:
+    """Whether some cell may start with spaces and a quote, and whether four separators meet.
 
-    This compares words, which is far quicker than `in`. Any four hold an aligned pair.
+    Four stand before a cell that lies beyond empty `_SPARE` ones.
     """
+    padded, empty = len(text) > 1 and text[0] == _SPACE and text[1] == _QUOTE, False
+    for at in range(len(text) - 2):
+        at_start = (text[at] == separator) | (text[at] <= _SPACE)
+        padded |= at_start & (text[at + 1] == _SPACE) & (text[at + 2] == _QUOTE)
+    for at in range(len(text) - 3):
+        pair = (text[at] == separator) & (text[at + 1] == separator)
+        empty |= pair & (text[at + 2] == separator) & (text[at + 3] == separator)
+    return padded, empty
 
-    def has_word(size: int, start: int) -> bool:
-        words = np.frombuffer(data, f"u{size}", (len(data) - start) // size, start)
-        return bool((words == int.from_bytes(separator * size)).any())
 
-    return has_word(2, 0) and any(has_word(4, start) for start in range(min(4, len(data))))
-
-
-def _has_padded_quotes(data: bytes) -> bool:
+def _has_padded_quotes(text: Bytes) -> bool:
     """Whether a quote opens after a space, where Polars would take it for part of the cell."""
-    if b'"' not in data:
-        return False
-    text = np.frombuffer(data, np.uint8)
-    opening = np.flatnonzero(text == ord('"'))[::2]
-    return bool((text[opening - 1] == ord(" ")).any())
+    opening = np.flatnonzero(text == _QUOTE)[::2]
+    return bool((text[opening - 1] == _SPACE).any())

@@ -9,10 +9,16 @@ from typing import IO, Any, BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftmine.core.jit import lean_kernel
+
+Bytes = NDArray[np.uint8]
 
 LONGEST_LINE = 4 * 2**20  # bytes
 CHUNK_BYTES = 8 * 2**20
 
+_NEWLINE = ord("\n")
 _ENCODINGS = ["utf_8", "cp1252"]  # the likeliest first
 
 
@@ -40,8 +46,18 @@ class Chunk(NamedTuple):
 
 def line_count(data: bytes) -> int:
     """How many lines there are, counting a last one that has no end."""
-    ends = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    return int(ends) + (data[-1:] not in (b"", b"\n"))
+    return _newlines(np.frombuffer(data, np.uint8)) + (data[-1:] not in (b"", b"\n"))
+
+
+@lean_kernel
+def _newlines(text: Bytes) -> int:
+    count = 0
+    for first in range(0, len(text), 1 << 15):  # a narrow sum takes more bytes at once
+        piece, some = text[first : first + (1 << 15)], np.uint16(0)
+        for at in range(len(piece)):
+            some = np.uint16(some + (piece[at] == _NEWLINE))
+        count += int(some)
+    return count
 
 
 def long_lines(data: bytes) -> Iterator[tuple[int, int]]:
