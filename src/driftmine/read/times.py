@@ -122,7 +122,7 @@ class TimeReader:
 
     def _typical_unit(self, values: pl.Series) -> TimeUnit | None:
         """That of the median, which no stray moves. A stream's future times have no say."""
-        sizes = values.drop_nulls().cast(pl.Float64).abs().to_numpy()
+        sizes = np.abs(values.drop_nulls().cast(pl.Float64).to_numpy())
         if self.stream:
             latest = latest_tick()
             for unit in ("s", "ms", "us", "ns"):
@@ -130,7 +130,7 @@ class TimeReader:
                 sizes = sizes[(sizes <= first) | ((sizes >= end) & (unit != "ns"))]
         if not len(sizes):
             return None
-        sizes, middle = sizes.copy(), (len(sizes) - 1) // 2 if self.stream else len(sizes) // 2
+        middle = (len(sizes) - 1) // 2 if self.stream else len(sizes) // 2
         sizes.partition(middle)
         return unit_by_size(sizes[middle])
 
