@@ -5,7 +5,7 @@ only up to the next one, and a node's work is the union of its spans, however mu
 """
 
 from driftmine.core.arrays import Ints
-from driftmine.core.jit import helper, inline
+from driftmine.core.jit import helper, inline, prefetch
 from driftmine.episodes.measures import (
     HEADS,
     JOINED,
@@ -20,6 +20,8 @@ from driftmine.episodes.measures import (
 )
 from driftmine.episodes.state import EXCLUDED, Goal, Record, Tally, size_of
 from driftmine.episodes.steps import Layout
+
+_AHEAD = 16  # entries, whose places are fetched early: a large layout is not in the cache
 
 
 @helper
@@ -37,6 +39,9 @@ def scan(layout: Layout, entries: Ints, node: Record, scanned: Ints) -> tuple[in
         return len(layout.events), room
     own = entries[node["start"] : node["stop"]]
     for index in range(len(own)):
+        if index + _AHEAD < len(own):
+            prefetch(layout, place_of(own[unsigned(index + _AHEAD)]))
+            prefetch(layout, place_of(own[unsigned(index + _AHEAD)]) + 4)
         entry = own[index] & ~JOINED
         place, stop = place_of(entry), layout.reach[anchor_of(entry)] + 0
         step_end = layout.step_end[place] + 0
@@ -108,6 +113,7 @@ def _reserve(layout: Layout, tally: Tally, size: int) -> int:
 
 @inline
 def _reserve_one(layout: Layout, tally: Tally, at: int, following: int) -> tuple[int, int]:
+    prefetch(layout, place_of(tally.scanned[unsigned(at + 4 * _AHEAD)]) + 2)
     written = tally.scanned[at]
     entry = tally.scanned[at] = written | following & (written - 1) >> 63
     token = unsigned(2 * layout.events[place_of(entry)] + (entry >> 31 & 1))

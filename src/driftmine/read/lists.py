@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
-from itertools import pairwise
 from operator import iadd
 from typing import Any
 
@@ -16,29 +15,40 @@ from driftmine.core.jit import lean_kernel
 from driftmine.core.labels import encode, from_values
 
 _PIECE = 1 << 15  # items at a time: few enough to stay in the processor's cache
+_PLAIN = {list, tuple, set, frozenset}
 
 
 def baskets_from_lists(baskets: Iterable[Any]) -> tuple[Ints, Codes, pl.Series]:
     """The offsets, codes and dictionary of some baskets, each an iterable of items."""
     rows = baskets if isinstance(baskets, list) else list(baskets)
-    if not set(map(type, rows)) <= {list, tuple, set, frozenset}:
-        rows = [_items(basket) for basket in rows]
-    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    codes, labels = _encode_in_pieces(rows, offsets) or encode(_column(rows))
-    return *without_repeats(offsets, codes, len(labels)), labels
+    if (read := _in_pieces(rows)) is None:
+        rows = rows if set(map(type, rows)) <= _PLAIN else [_items(basket) for basket in rows]
+        read = _in_pieces(rows) or (_lengths(rows), *encode(_column(rows)))
+    lengths, codes, labels = read
+    return *without_repeats(offsets_of(lengths), codes, len(labels)), labels
 
 
-def _encode_in_pieces(rows: list[Any], offsets: Ints) -> tuple[Codes, pl.Series] | None:
-    """Encode without ever holding a second copy of all items, unless their type changes."""
-    encoder, codes, dtypes = Encoder(), np.empty(offsets[-1], np.int32), set()
-    cuts = np.unique(np.searchsorted(offsets, np.arange(0, offsets[-1], _PIECE)))
-    for first, end in pairwise([*cuts, len(rows)]):
-        values = _column(rows[first:end])
-        dtypes.add(values.dtype)
-        if len(dtypes) > 1:
+def _in_pieces(rows: list[Any]) -> tuple[Ints, Codes, pl.Series] | None:
+    """The lengths, codes and labels of plain rows, unless the type of their items changes."""
+    encoder, lengths, codes, dtypes = Encoder(), [], [], set()
+    first, count = 0, 1024
+    while piece := rows[first : first + count]:
+        if not set(map(type, piece)) <= _PLAIN:
             return None
-        encoder.write(values, codes[offsets[first] : offsets[end]])
-    return (codes, encoder.labels()) if dtypes else None
+        lengths.append(_lengths(piece))
+        values = _column(piece)
+        codes.append(np.empty(len(values), np.int32))
+        if len(values):
+            dtypes.add(values.dtype)
+            if len(dtypes) > 1:
+                return None
+            encoder.write(values, codes[-1])
+        first, count = first + count, 1 + _PIECE * count // (count + len(values))
+    return (np.concatenate(lengths), np.concatenate(codes), encoder.labels()) if dtypes else None
+
+
+def _lengths(rows: list[Any]) -> Ints:
+    return np.fromiter(map(len, rows), np.int64, len(rows))
 
 
 def _column(rows: list[Any]) -> pl.Series:
