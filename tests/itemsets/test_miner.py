@@ -73,6 +73,21 @@ def test_sparse_and_dense_data_on_any_number_of_threads(count, items, density, m
         assert data.count(expected).equals(expected)
 
 
+@pytest.mark.parametrize("items", [62, 63, 64, 65, 66])
+def test_about_as_many_items_as_a_word_has_bits(items):
+    rng = random.Random(items)
+    baskets = [[item, *rng.sample(range(items), 3)] for item in range(items)]
+    baskets += [list(range(items)), []]
+    data, found = dm.Baskets(baskets), naive.frequent(baskets[:items], 1)
+    found = {itemset: count + 1 for itemset, count in found.items()}
+    for kind in KINDS:
+        rows = [(list(itemset), count) for itemset, count in naive.condensed(found, kind).items()]
+        rows.sort(key=lambda row: (-row[1], len(row[0]), row[0]))
+        for min_len in (1, 2, 3):
+            expected = [row for row in rows if len(row[0]) >= min_len]
+            assert answer(data.itemsets(min_count=2, kind=kind, min_len=min_len)) == expected
+
+
 @pytest.mark.parametrize(
     ("count", "items", "density"), [(30, 8, 0.5), (2500, 14, 0.2), (900, 200, 0.02)]
 )

@@ -7,7 +7,8 @@ import polars as pl
 
 from driftmine.core import work
 from driftmine.core.arrays import Ints, ascending, offsets_of, pick, stable_order
-from driftmine.itemsets.families import MANY, Bounds, Families, Ranks, Runs, expand, mark, measure
+from driftmine.itemsets.expand import Ranks, Runs, cut, expand, mark
+from driftmine.itemsets.families import Bounds, Families, measure
 
 _THREADED_CELLS = 50_000
 _TIED_CELLS = 20_000_000  # the most items that are listed at once only to break ties
@@ -34,6 +35,16 @@ def _by_falling(counts: Ints) -> Ints:
     return stable_order(counts.max(initial=0) - counts)
 
 
+def _runs(families: Families, bounds: Bounds, threads: int) -> Runs:
+    order = _by_falling(families.count)
+    edges = np.empty((3, len(order) + 1), np.int64)
+    count = cut(families, bounds, order, *edges)
+    starts, first_row, first_cell = edges[:, : count + 1]
+    shares = np.where(np.diff(first_cell) * 4 * threads > first_cell[-1], 2 * threads - 1, 1)
+    tasks = np.repeat(np.arange(count), shares)[::-1].copy()  # low counts are the most
+    return Runs(order, starts, first_row, first_cell, tasks, shares)
+
+
 def listed(
     families: Families, labels: pl.Series, bounds: Bounds, threads: int
 ) -> tuple[Families, Ints]:
@@ -45,20 +56,15 @@ def listed(
     rank = np.empty(len(labels), np.int32)
     rank[used] = np.arange(len(used))
 
-    order = _by_falling(families.count)
-    starts = np.append(np.flatnonzero(np.diff(families.count[order], prepend=-MANY)), len(order))
-    first_row, first_cell = (offsets_of(size[order])[starts] for size in sizes(families, bounds))
-    shares = np.where(np.diff(first_cell) * 4 * threads > first_cell[-1], 2 * threads - 1, 1)
-    tasks = np.repeat(np.arange(len(shares)), shares)[::-1].copy()  # low counts are the most
-    runs = Runs(order, starts, first_row, first_cell, tasks, shares)
-    into, signals = Families.empty(first_row[-1], first_cell[-1]), work.new_signals()
+    runs = _runs(families, bounds, threads)
+    into, signals = Families.empty(runs.first_row[-1], runs.first_cell[-1]), work.new_signals()
 
     def worker() -> bool:
         expand(families, Ranks(rank, len(used)), bounds, runs, into, signals)
         return True
 
-    threads = threads if first_cell[-1] >= _THREADED_CELLS else 1
-    work.run(worker, signals, threads, len(tasks), "Sorting", step=worker)
+    threads = threads if len(into.codes) >= _THREADED_CELLS else 1
+    work.run(worker, signals, threads, len(runs.tasks), "Sorting", step=worker)
     return into, used
 
 
@@ -84,9 +90,9 @@ def first(
     rows = offsets_of(sizes(families, bounds)[0][order])
     if rows[-1] <= top:
         return singles(families, bounds)
-    cut = families.count[order[np.searchsorted(rows, top) - 1]]
-    above = singles(families.take(np.flatnonzero(families.count > cut)), bounds)
-    tied, wanted = families.take(np.flatnonzero(families.count == cut)), top - len(above.count)
+    last = families.count[order[np.searchsorted(rows, top) - 1]]
+    above = singles(families.take(np.flatnonzero(families.count > last)), bounds)
+    tied, wanted = families.take(np.flatnonzero(families.count == last)), top - len(above.count)
     lengths = range(bounds.min_len, min(bounds.max_len, int(np.diff(tied.offsets).max())) + 1)
     enough = bisect_left(
         lengths, float(wanted), key=lambda n: totals(tied, Bounds(lengths[0], n))[0]

@@ -3,7 +3,9 @@
 import numpy as np
 
 from driftmine.core.arrays import Codes, Ints
-from driftmine.core.jit import helper, highest_bit, inline, kernel, lowest_bit
+from driftmine.core.jit import helper, highest_bit, inline, kernel
+
+DIGITS = 1 << 11  # the most buckets of a radix sort
 
 _FEW = 96  # up to here, counting the smaller values beats any sort that branches
 
@@ -17,24 +19,9 @@ def _by_counting(values: Codes | Ints, into: Codes | Ints) -> None:
         into[smaller] = values[place]
 
 
-@inline
-def sort_distinct(values: Codes, limit: int, into: Codes) -> None:
-    """Write distinct values below `limit` in ascending order."""
-    if limit > 64:
-        _sort_any(values, into)
-        return
-    mask = np.uint64(0)
-    for place in range(len(values)):
-        mask |= np.uint64(1) << np.uint64(values[place])
-    place = 0
-    while mask:
-        into[place] = lowest_bit(mask)
-        mask &= mask - np.uint64(1)
-        place += 1
-
-
 @helper
-def _sort_any(values: Codes, into: Codes) -> None:
+def sort_distinct(values: Codes, into: Codes) -> None:
+    """Write distinct values in ascending order."""
     if len(values) <= _FEW:
         _by_counting(values, into)
         return
@@ -52,7 +39,7 @@ def _sort_any(values: Codes, into: Codes) -> None:
 
 
 @kernel
-def sort_rows(matrix: Codes, width: int, limit: int) -> None:
+def sort_rows(matrix: Codes, width: int, limit: int, buckets: Ints) -> None:
     """Sort the rows of a flat matrix of values below `limit`.
 
     As many columns as fit are packed into one key above the row's number, last columns first.
@@ -60,7 +47,7 @@ def sort_rows(matrix: Codes, width: int, limit: int) -> None:
     height = len(matrix) // width
     value_bits, row_bits = highest_bit(limit) + 1, highest_bit(height) + 1
     at_once = (63 - row_bits) // value_bits
-    keys, spare = np.empty(height, np.int64), np.empty(2 * height, np.int64)
+    keys, spare = np.empty(height, np.int64), np.empty(height, np.int64)
     copy = np.empty(len(matrix), np.int32)
     for end in range(width, 0, -at_once):
         start = max(0, end - at_once)
@@ -71,7 +58,7 @@ def sort_rows(matrix: Codes, width: int, limit: int) -> None:
             for column in range(start, end):
                 key = key << value_bits | matrix[np.uint64(row * width + column)]
             keys[row] = key << row_bits | row
-        _sort_keys(keys, spare, row_bits, row_bits + (end - start) * value_bits)
+        sort_keys(keys, spare, buckets, row_bits, row_bits + (end - start) * value_bits)
         for row in range(height):
             source, cell = np.uint64((keys[row] & (1 << row_bits) - 1) * width), row * width
             stop = source + np.uint64(width)
@@ -81,14 +68,14 @@ def sort_rows(matrix: Codes, width: int, limit: int) -> None:
 
 
 @helper
-def _sort_keys(keys: Ints, spare: Ints, low: int, high: int) -> None:
+def sort_keys(keys: Ints, spare: Ints, buckets: Ints, low: int, high: int) -> None:
     """Sort distinct keys that are in order of the bits below `low`, and have none from `high`."""
-    source, target, buckets = keys, spare[: len(keys)], spare[len(keys) :]
+    source, target = keys, spare[: len(keys)]
     if len(keys) <= _FEW:
         _by_counting(source, target)
         source = target
     else:
-        bits = min(11, highest_bit(len(keys)))
+        bits = highest_bit(min(DIGITS, len(keys)))
         for shift in range(low, high, bits):
             _by_digit(source, target, buckets[: 1 << bits], shift)
             source, target = target, source
