@@ -4,6 +4,7 @@ Both sides read the same Parquet files and end with the itemsets in the calling 
 first answered the same query on small files, so start-up and compiling are excluded for both.
 """
 
+import math
 import os
 import time
 from functools import partial
@@ -17,7 +18,7 @@ from benchmarks.harness import Bench, best_of, show
 from driftmine import generate
 from driftmine.dask.cluster import local_cluster
 
-FILE_BASKETS = 250_000
+FILE_BASKETS, SPARK_BASKETS = 250_000, 50_000  # in each file
 SUPPORT = 0.001
 LISTS, LONG = {"item": "items"}, {"basket": "basket", "item": "items"}
 EVENTS = {"event": "event", "time": "time", "by": "key"}
@@ -67,15 +68,16 @@ def _workers(scratch):
         "history, lists": (dm.dask.history, lists, LISTS, {"frame": "log:100000"}),
         "episodes": (dm.dask.episodes, log, EVENTS, span),
     }
-    seconds, used, answers = {}, {}, {}
+    seconds, used, answers, apart = {}, {}, {}, {}
     for workers in (1, 2):
         with local_cluster(workers) as cluster, Client(cluster) as client:
             for name, (call, source, reading, rest) in cases.items():
                 job = partial(call, source, **reading, **rest)
                 job()
                 before = _used(client)
-                seconds[name, workers], answers[name] = best_of(job, 1)
-                used[name] = _used(client) - before
+                seconds[name, workers], answers[name] = best_of(job, 3, math.inf)
+                used[name] = (_used(client) - before) / 3
+            apart[workers], _ = best_of(partial(client.run, _mine_alone, lists / "0.parquet"), 5, 9)
 
     def row(name):
         call, source, reading, rest = cases[name]
@@ -90,6 +92,14 @@ def _workers(scratch):
 
     header = ["job", "baskets or events", "no cluster s", "1 worker s", "2 workers s", "x"]
     show("One-thread workers", [*header, "CPU s a million", "bytes sent each"], map(row, cases))
+    print(
+        f"\nWith no tasks and nothing sent, two do {2 * apart[1] / apart[2]:.2f}x the work of one."
+    )
+
+
+def _mine_alone(path):
+    for _ in range(10):
+        dm.Baskets(path, **LISTS).itemsets(min_support=SUPPORT)
 
 
 def _alone(call, source, reading, rest):
@@ -109,7 +119,7 @@ def _assert_bounds(history, exact):
 def _spark(scratch):
     files, forms = 2, {"lists": LISTS, "long form": LONG}
     sources = {
-        form: [_baskets(scratch, files, reading is LONG, size) for size in (10_000, FILE_BASKETS)]
+        form: [_baskets(scratch, files, reading is LONG, size) for size in (5_000, SPARK_BASKETS)]
         for form, reading in forms.items()
     }
     ours = {}
@@ -128,7 +138,7 @@ def _spark(scratch):
         assert found.sort("items").equals(theirs.sort("items"))
         return [
             form,
-            files * FILE_BASKETS,
+            files * SPARK_BASKETS,
             len(found),
             seconds,
             ours[form][0],
@@ -147,7 +157,7 @@ def _spark_session(scratch):
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.memory": "4g",
+        "spark.driver.memory": "12g",
         "spark.local.dir": str(scratch),
         "spark.log.level": "ERROR",
         "spark.sql.shuffle.partitions": "2",
