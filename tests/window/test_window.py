@@ -102,6 +102,13 @@ def test_a_late_event_takes_its_place_and_an_older_one_is_reported():
     assert (held(window), window.late) == (["A", "B", "C"], 2)
 
 
+def test_one_event_with_an_unreadable_time_is_no_row():
+    window = dm.EventWindow(last="1h")
+    with pytest.raises(dm.DriftmineError, match=r"^The event has 'soon' .* see time_format\.$"):
+        window.add("a", "soon")
+    assert len(window) == 0
+
+
 def test_a_far_future_time_expires_nothing():
     window = dm.EventWindow(last="10s")
     window.add("A", 1)

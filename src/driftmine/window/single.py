@@ -15,7 +15,7 @@ from driftmine.core.clock import DAY, LAST_TICK, SECOND, TICKS, Clock
 from driftmine.core.errors import DriftmineError, quote
 from driftmine.core.labels import from_values, normalized
 from driftmine.core.query import is_number
-from driftmine.read import Reading, read_events
+from driftmine.read import TIME, Reading, RowReader, Table
 from driftmine.read.cells import PADDING
 
 _EPOCH = datetime(1970, 1, 1)
@@ -65,8 +65,11 @@ def read_time(time: Any, reading: Reading) -> tuple[int, Clock]:
     options = Reading(event=("event",), time=("time",), tz=reading.tz, time_unit=reading.time_unit)
     if isinstance(time, str):
         options = replace(options, time_format=reading.time_format)
-    data = read_events(pl.DataFrame({"event": [0], "time": cell}), options, stream=True)
-    return int(data.times[0]) + nanoseconds, data.clock
+    table = Table(pl.DataFrame({"event": [0], "time": cell}), range(1))
+    rows = RowReader(replace(options, skip_bad=True), events=True, stream=True).read(table)
+    if rows.bad.count:
+        raise DriftmineError(f"The event {rows.bad.first[0].problem}")
+    return int(rows.frame[TIME][0]) + nanoseconds, rows.clock
 
 
 def _native(time: Any) -> tuple[Any, int]:
