@@ -27,7 +27,7 @@ from driftmine.history.settings import Settings
 from driftmine.history.state import State
 from driftmine.history.survey import Survey
 from driftmine.history.upkeep import added
-from driftmine.models.history import BasketHistory, report_intake
+from driftmine.models.history import BasketHistory, report_intake, set_state, state_of
 from driftmine.models.streams import reading_of, to_remember, zoned
 from driftmine.read import ReadOptions
 
@@ -43,7 +43,7 @@ def update(history: BasketHistory, source: Any, **options: Unpack[ReadOptions]) 
     baskets to compare it with.
     """
     with history.transaction():
-        before = history._timeline.state
+        before = state_of(history)
         reading = reading_of(Path(), options, before.reading)  # a frame has columns, as a file has
         parts = read_parts(source, zoned(reading, before.settings.tz), events=False, stream=True)
         draft, updates = _holding(before), []
@@ -52,12 +52,12 @@ def update(history: BasketHistory, source: Any, **options: Unpack[ReadOptions]) 
             if intake is None:
                 updates.append(draft.update([file.path for file in files], **options))
             else:
-                report_intake(draft._timeline.state, intake)
-                draft._hold(intake.state)
+                report_intake(state_of(draft), intake)
+                set_state(draft, intake.state)
                 updates.append(intake.update)
         whole = Update(*map(sum, zip(*updates, strict=True)))
         remembered = {} if whole.skipped and not whole.added else to_remember(reading)
-        history._hold(replace(draft._timeline.state, reading=remembered or before.reading))
+        set_state(history, replace(state_of(draft), reading=remembered or before.reading))
     return whole
 
 
@@ -66,22 +66,22 @@ def _in_turn(history: BasketHistory, parts: Parts) -> Iterator[list[File]]:
 
     Each list is to be added before the next is asked for.
     """
-    files = surveyed(places_by_file(parts), parts, history._timeline.state.ledger)
+    files = surveyed(places_by_file(parts), parts, state_of(history).ledger)
     if not parts.is_grouped:
-        files = surveyed_in_order(files, parts, history._timeline.state.ledger)
+        files = surveyed_in_order(files, parts, state_of(history).ledger)
         yield from (list(run) for _, run in groupby(files, attrgetter("continues")))
         return
     while continuing := [file for file in files if file.continues]:
         yield continuing
         others = [file.places for file in files if not file.continues]
-        files = surveyed(others, parts, history._timeline.state.ledger)
+        files = surveyed(others, parts, state_of(history).ledger)
     if files:
         yield files
 
 
 def _intake(history: BasketHistory, parts: Parts, files: list[File]) -> Intake | None:
     """Of some files, or else a whole frame. `None` if this process must number their baskets."""
-    before, reading = history._timeline.state, parts.reading
+    before, reading = state_of(history), parts.reading
     intake = Intake(before, buckets=reading.bucket is not None, gap=reading.gap)
     intake.pass_over(sum(file.survey.baskets for file in files if file.survey.same), 0)
     new = [file for file in files if not file.survey.same]
@@ -96,7 +96,7 @@ def _intake(history: BasketHistory, parts: Parts, files: list[File]) -> Intake |
                 return None
             held = _NO_IDENTITIES
         elif files:
-            intake._take_surveyed([repeats], Survey())
+            intake.take_surveyed([repeats], Survey())
         else:
             intake.take([repeats])
     shards.report()
@@ -125,7 +125,7 @@ def _summary(shards: Shards, labels: pl.Series, before: State, held: Masks) -> S
     how = {"labels": labels, "settings": before.settings, "start": start, "held": held}
     leaves = each(_summarised, shards.placed, **how)
     merged: BasketHistory = computed([folded(leaves, _merged, fan=2)], "Summarising")[0]
-    return merged._timeline.state
+    return state_of(merged)
 
 
 def _with_ledger(state: State, of_files: list[Receipts]) -> State:
@@ -152,7 +152,7 @@ def _summarised(
 ) -> BasketHistory:
     history, data = BasketHistory(**asdict(settings)), labelled(shard, labels)
     data = taken(data, ~_is_held(data, held))
-    history._hold(added(history._timeline.state, replace(data, times=data.times + start)))
+    set_state(history, added(state_of(history), replace(data, times=data.times + start)))
     return history
 
 
@@ -160,10 +160,10 @@ def _merged(histories: list[BasketHistory]) -> BasketHistory:
     """Only the last merge, into the caller's history, has anything to warn of."""
     first, *others = histories
     with held_warnings():
-        return reduce(BasketHistory.merge, others, _holding(first._timeline.state))
+        return reduce(BasketHistory.merge, others, _holding(state_of(first)))
 
 
 def _holding(state: State) -> BasketHistory:
     history = BasketHistory(**asdict(state.settings))
-    history._hold(state)
+    set_state(history, state)
     return history

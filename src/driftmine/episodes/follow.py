@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmine.core import work
-from driftmine.core.arrays import Flags, Ints, offsets_of
+from driftmine.core.arrays import Ints, offsets_of
 from driftmine.core.jit import helper, inline, kernel
 from driftmine.core.query import Measure
 from driftmine.episodes.measures import Gauge, anchor_of, count_of, entry_of, place_of, unsigned
@@ -36,7 +36,6 @@ class _Job(NamedTuple):
     order: Ints
     batch: int  # how many a thread takes at once
     lowest: bool  # count an episode no higher than any of its suffixes
-    chosen: Flags  # the places whose heads count; empty for all
     counts: Ints
     offsets: Ints  # where in `entries` to leave each episode's own; empty for nowhere
     entries: Ints
@@ -69,25 +68,24 @@ class Follower:
         self._layout = self._steps.layout(span)
         self._threads = work.thread_count(threads)
 
-    def count(self, episodes: Spelled, measure: Measure, heads: Flags | None = None) -> Ints:
-        """Under `head`, `heads` may flag the steps at which heads count."""
-        chosen = np.zeros(0, np.bool_) if heads is None else heads[::-1][self._steps.step_at]
-        return self._run(episodes, measure, chosen, np.zeros(0, np.int64)).counts[::-1].copy()
+    def count(self, episodes: Spelled, measure: Measure) -> Ints:
+        """The count of each."""
+        return self._run(episodes, measure, np.zeros(0, np.int64)).counts[::-1].copy()
 
     def heads(self, episodes: Spelled, counts: Ints) -> Heads:
         """The heads of episodes with these head counts."""
-        job = self._run(episodes, "head", np.zeros(0, np.bool_), offsets_of(counts[::-1]))
+        job = self._run(episodes, "head", offsets_of(counts[::-1]))
         entries, step_at, last = job.entries[::-1], self._steps.step_at, len(self._steps) - 1
         starts, ends = step_at[entries & 0xFFFFFFFF], step_at[entries >> 32]
         return Heads(offsets_of(counts), last - starts, last - ends)
 
-    def _run(self, episodes: Spelled, measure: Measure, chosen: Flags, offsets: Ints) -> _Job:
+    def _run(self, episodes: Spelled, measure: Measure, offsets: Ints) -> _Job:
         steps, mirrored = self._steps, episodes.mirrored()
         order = mirrored.label_order()
         entries = np.empty(offsets.max(initial=0), np.int64)
         counts = np.empty_like(order)
         batch = 1 + len(order) // (16 * self._threads)
-        job = _Job(mirrored, order, batch, measure == "total", chosen, counts, offsets, entries)
+        job = _Job(mirrored, order, batch, measure == "total", counts, offsets, entries)
         gauge = Gauge.of("total" if measure == "head" else measure, steps, self._span)
         sizes, index = steps.frequencies[mirrored.tokens >> 1], steps.index
         signals = work.new_signals()
@@ -126,7 +124,7 @@ def _follow_all(
                 _advance(layout, index, trail, depth, tokens[first + depth])
             previous, kept, level = first, min(length, _SHARED), _level(length - 1)
             entries = trail.lists[level, : trail.lengths[level]]
-            count = _count(layout, gauge, job.chosen, entries)
+            count = count_of(layout, gauge, entries)
             job.counts[row] = trail.lowest[level] if job.lowest else count
             for at in range(len(entries) if len(job.offsets) else 0):
                 job.entries[job.offsets[row] + at] = entries[at]
@@ -219,13 +217,3 @@ def _leap(ascending: Ints | Places, low: int, place: int) -> int:
         stride >>= 1
         low += stride * (place_of(ascending[min(low + stride, len(ascending)) - 1]) < place)
     return min(low, len(ascending))
-
-
-@inline
-def _count(layout: Layout, gauge: Gauge, chosen: Flags, entries: Ints) -> int:
-    if len(chosen) == 0:
-        return count_of(layout, gauge, entries)
-    count = 0
-    for index in range(len(entries)):
-        count += chosen[place_of(entries[index])]
-    return count

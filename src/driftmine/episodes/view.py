@@ -68,14 +68,6 @@ class EventView:
         counts = self._follower(query).count(episodes, query.measure)
         return Counted(patterns, counts, counts, total)
 
-    def head_counts(self, patterns: Patterns, query: Query, heads: Interval) -> Ints:
-        """How many heads each episode has at times in `heads`. These add up over intervals.
-
-        The work grows with the view, so let it cover just those heads and their spans.
-        """
-        chosen = (heads.start <= self.steps.times) & (self.steps.times < heads.end)
-        return self._follower(query).count(Spelled.of(patterns, self.labels), "head", chosen)
-
     def occurrences(self, pattern: Patterns, query: Query) -> pl.DataFrame:
         """The key, `start` and earliest `end` of each head that the measure counts."""
         follower, episode = self._follower(query), Spelled.of(pattern, self.labels)

@@ -85,7 +85,7 @@ class Intake:
                 self._tally["skipped"] += survey.baskets
                 return
         noted = Survey(origin=origin) if kept is None else survey  # the file may grow meanwhile
-        self._take_surveyed(noted.watch(read()) if kept is None else kept, survey)
+        self.take_surveyed(noted.watch(read()) if kept is None else kept, survey)
         self._note(noted.receipt)
 
     def take_files(
@@ -105,7 +105,7 @@ class Intake:
                 new.append(origin.path)
                 receipts.append(survey.receipt)
         if new:
-            self._take_surveyed(read(new), Survey())
+            self.take_surveyed(read(new), Survey())
             self._note(np.concatenate(receipts))
 
     def take_history(self, other: State) -> None:
@@ -135,7 +135,8 @@ class Intake:
         """Count baskets and rows that were left out elsewhere."""
         self._tally.update(skipped=skipped, bad_rows=bad_rows)
 
-    def _take_surveyed(self, batches: Iterable[BasketData], survey: Survey) -> None:
+    def take_surveyed(self, batches: Iterable[BasketData], survey: Survey) -> None:
+        """Add what is new in some batches, given what a first pass over them showed."""
         before, seen, shared = self.state, 0, survey.shared()
         overlap, beginning = Overlap(before, shared), survey.grown_from()
         for batch in batches:
