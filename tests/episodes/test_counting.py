@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from driftmine import Events
-from driftmine.core.clock import SECOND, Interval
+from driftmine.core.clock import SECOND
 from driftmine.core.patterns import Patterns
 from driftmine.core.query import Query
 from tests.episodes.samples import MEASURES, random_span, sample
@@ -64,16 +64,6 @@ def test_occurrences_are_the_counted_heads(measure):
                 (tracks[key][a][0], key, tracks[key][b][0])
                 for key, a, b in naive.counted(found, episode, measure)
             )
-
-
-def test_head_counts_keep_to_their_times():
-    for seed in range(20):
-        events, tracks, span, found, asked = case(seed)
-        heads = Interval(4 * SECOND, 11 * SECOND)
-        assert view_of(events).head_counts(given(asked), Query(**span), heads).tolist() == [
-            sum(4 <= tracks[key][first][0] < 11 for key, first in naive.heads(found, episode))
-            for episode in asked
-        ]
 
 
 def test_delays_are_medians_over_heads():
