@@ -81,8 +81,8 @@ def _in_turn(history: BasketHistory, parts: Parts) -> Iterator[list[File]]:
 
 def _intake(history: BasketHistory, parts: Parts, files: list[File]) -> Intake | None:
     """Of some files, or else a whole frame. `None` if this process must number their baskets."""
-    before, reading = state_of(history), parts.reading
-    intake = Intake(before, buckets=reading.bucket is not None, gap=reading.gap)
+    before = state_of(history)
+    intake = Intake(before, parts.reading)
     intake.pass_over(sum(file.survey.baskets for file in files if file.survey.same), 0)
     new = [file for file in files if not file.survey.same]
     if files and not new:

@@ -48,15 +48,13 @@ class Update(NamedTuple):
 class Intake:
     """Builds the next state. The one that it started from is never touched."""
 
-    def __init__(
-        self, state: State, *, buckets: bool = False, gap: str | float | None = None
-    ) -> None:
+    def __init__(self, state: State, reading: Reading) -> None:
         self.state = state
         self.clashes = 0  # skipped for their key and time, though they have items of their own
         self.lost = 0  # new baskets in rolled-up time, which could not be told from repeats
         self.lost_before = -LAST_TICK
-        self._buckets = buckets  # whether all that happens in one period is a single basket
-        self._gap = gap  # what parts two visits
+        self._buckets = reading.bucket is not None  # then all of one period is a single basket
+        self._gap = reading.gap  # what parts two visits
         self._tally: Counter[str] = Counter()
 
     @property

@@ -145,7 +145,7 @@ class HistoryKeeper(Keeper[BasketData]):
         return {_EARLIER: earlier, _OPEN: rows, _LENT: lent}
 
     def _intake(self, batches: list[BasketData]) -> Intake:
-        intake = Intake(self._closed, buckets=self._feed.reading.bucket is not None)
+        intake = Intake(self._closed, self._feed.reading)
         intake.take(batches)
         return intake
 

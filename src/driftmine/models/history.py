@@ -98,11 +98,11 @@ class BasketHistory(BasketQueries, Durable):
             raise DriftmineError(f"Only another BasketHistory can be merged, not {quote(other)}.")
         if self._file and other._file and self._file.path.resolve() == other._file.path.resolve():
             raise self._file.problem("cannot be merged with itself")
-        theirs = other._timeline.state
+        theirs = state_of(other)
         self._check_settings(other, "This history")
         with self.transaction():
             before = self._current.state
-            intake = Intake(before)
+            intake = Intake(before, Reading())
             intake.take_history(theirs)
             reading = before.reading or theirs.reading
             self._hold(replace(intake.state, reading=reading))
@@ -152,7 +152,7 @@ class BasketHistory(BasketQueries, Durable):
         return storage.dump(self._current.state)
 
     def _load(self, contents: Contents) -> None:
-        self._current = HistoryTimeline(storage.load(contents, self._current.state))
+        self._hold(storage.load(contents, self._current.state))
 
 
 def state_of(history: BasketHistory) -> State:
@@ -166,7 +166,7 @@ def set_state(history: BasketHistory, state: State) -> None:
 
 
 def _intake_of_source(state: State, source: Any, reading: Reading) -> Intake:
-    intake = Intake(state, buckets=reading.bucket is not None, gap=reading.gap)
+    intake = Intake(state, reading)
     read = partial(batches_of, reading=reading, tz=state.settings.tz)
     files = paths(source, reading)
     if files is None or not all(path.is_file() for path in files):  # a pipe cannot be read twice
@@ -186,7 +186,7 @@ def _intake_of_baskets(state: State, baskets: Baskets, options: Mapping[str, Any
     if len(files) > 1 and all(path.is_file() for path in files):
         with suppress(DriftmineError), held_warnings():  # one alone may have ambiguous dates
             return _intake_of_source(state, files, zoned(reading, data.clock.tz))
-    intake = Intake(state, buckets=reading.bucket is not None, gap=reading.gap)
+    intake = Intake(state, reading)
     if baskets._files:
         lasting = len(files) == 1 and files[0].is_file()
         intake.take_file(lambda: [data], Origin(files[0], reading.where) if lasting else None)
