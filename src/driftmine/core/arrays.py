@@ -89,6 +89,14 @@ def ascending(labels: pl.Series) -> Ints:
     return plain(labels.arg_sort(), np.int64)
 
 
+def ranked(labels: pl.Series, used: Ints) -> tuple[Ints, Codes]:
+    """The `used` codes in the order of their labels, and by code each one's place among them."""
+    used = used[ascending(pick(labels, used))]
+    ranks = np.empty(len(labels), np.int32)
+    ranks[used] = np.arange(len(used))
+    return used, ranks
+
+
 def _is_plain(values: pl.Series) -> bool:
     """Whether NumPy sees them without a copy."""
     return type(values.dtype) in WORDS and values.n_chunks() == 1 and not values.has_nulls()

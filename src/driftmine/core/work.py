@@ -19,7 +19,7 @@ from driftmine.core.arrays import Ints
 from driftmine.core.errors import DriftmineError, option
 from driftmine.core.jit import fetch_add, inline, work_clock
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 Reporter = Callable[[str, float, float | None], None]
 
 STOP, CLAIMED, THRESHOLD = 0, 8, 16  # a cache line each
@@ -116,7 +116,7 @@ def time_limit(seconds: float) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _setting(variable: ContextVar[Result], value: Result) -> Iterator[None]:
+def _setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

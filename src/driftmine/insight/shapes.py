@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftmine.core.arrays import Codes, Flags, Floats, Ints, ascending, offsets_of, pick, plain
+from driftmine.core.arrays import Codes, Flags, Floats, Ints, offsets_of, plain, ranked
 from driftmine.core.jit import inline, lean_kernel
 from driftmine.core.labels import from_values, lookup, union
 from driftmine.core.patterns import Patterns
@@ -127,10 +127,8 @@ def recoded(parts: Sequence[Patterns]) -> list[Patterns]:
     """The same patterns with one ascending dictionary, of only the labels in use."""
     labels, mappings = union([part.labels for part in parts])
     codes = [mapping[part.codes] for mapping, part in zip(mappings, parts, strict=True)]
-    used = np.flatnonzero(np.bincount(np.concatenate(codes)))
-    used = used[ascending(pick(labels, used))]
-    ranks = np.empty(len(labels), np.int32)
-    ranks[used], labels = np.arange(len(used)), labels.gather(used)
+    used, ranks = ranked(labels, np.flatnonzero(np.bincount(np.concatenate(codes))))
+    labels = labels.gather(used)
     return [
         replace(part, codes=ranks[own], labels=labels)
         for part, own in zip(parts, codes, strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from driftmine.core import work
-from driftmine.core.arrays import Ints, ascending, offsets_of, pick, stable_order
+from driftmine.core.arrays import Ints, offsets_of, ranked, stable_order
 from driftmine.itemsets.expand import Ranks, Runs, cut, expand, mark
 from driftmine.itemsets.families import Bounds, Families, measure
 
@@ -51,10 +51,7 @@ def listed(
     """Every itemset in order, as codes of a new dictionary; and the old code of each new one."""
     seen = np.zeros(len(labels), np.bool_)
     mark(families.codes, seen)
-    used = np.flatnonzero(seen)
-    used = used[ascending(pick(labels, used))]
-    rank = np.empty(len(labels), np.int32)
-    rank[used] = np.arange(len(used))
+    used, rank = ranked(labels, np.flatnonzero(seen))
 
     runs = _runs(families, bounds, threads)
     into, signals = Families.empty(runs.first_row[-1], runs.first_cell[-1]), work.new_signals()
