@@ -18,7 +18,7 @@ from benchmarks.harness import Bench, best_of, show
 from driftmine import generate
 from driftmine.dask.cluster import local_cluster
 
-FILE_BASKETS, SPARK_BASKETS = 250_000, 50_000  # in each file
+FILE_BASKETS, SPARK_BASKETS = 250_000, 50_000  # in each file; Spark takes minutes on the larger
 SUPPORT = 0.001
 LISTS, LONG = {"item": "items"}, {"basket": "basket", "item": "items"}
 EVENTS = {"event": "event", "time": "time", "by": "key"}
