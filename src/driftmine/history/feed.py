@@ -1,23 +1,23 @@
 """Adds a stream to a history piece by piece, as `watch` does, by the same rules as an update."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from driftmine.core.clock import LAST_TICK, NO_TIME, Interval, hull
 from driftmine.core.errors import DriftmineError
 from driftmine.history import files, format1, growth, removal
-from driftmine.history.fingerprints import EndRuns
 from driftmine.history.intake import Intake, Update
 from driftmine.history.kind import Data, row_extent
-from driftmine.history.ledger import ConsumedBytes, id_of
+from driftmine.history.ledger import ConsumedBytes, FileIdentity, id_of
 from driftmine.history.overlap import InputComparison, Overlap
+from driftmine.history.progress import FileProgress
 from driftmine.history.state import State
-from driftmine.read import Reading
+from driftmine.read import Reading, Rows
 from driftmine.read.files import open_decompressed
 
 
@@ -38,9 +38,8 @@ class Feed:
         self.reading = growth.with_row_hashes(reading)  # with which the caller parses the stream
         self._history, self._overlap = history, overlap
         self._comparison = self._new_comparison()
-        self._extents: dict[object, Interval] = {}  # of the rows of each file
-        self._runs: dict[object, EndRuns] = {}  # of each file, where there are no times
-        self._record_ids: dict[object, list[int]] = {}  # of the records that this run has written
+        self._progress = WeakKeyDictionary[FileIdentity, FileProgress]()
+        self._unrecorded: dict[FileIdentity, ConsumedBytes] = {}  # noted since the last `add`
         self._replaced = self._resumed = NO_TIME
         reading.learner.templates = history._state.templates
 
@@ -84,7 +83,8 @@ class Feed:
             content.extend(rest)
             record = content.record(file.record.options, file.record.where)
             return self._catch_up(file._replace(record=record), name)
-        self._extents[content.identity] = old.extent
+        again = partial(growth.rows_of_prefix, state.kind, path, self.reading, old.length)
+        self._progress[content.identity] = FileProgress(old.extent, earlier=old, read_earlier=again)
         self._replaced = hull(self._replaced, old.extent)
         self._resumed = hull(self._resumed, old.extent)
         if self._comparison:
@@ -92,14 +92,20 @@ class Feed:
             self._comparison.resumes(old, file.consumed_ids, own)
         return content
 
-    def add(
-        self, closed: Data | None, open: Data | None = None, files: Sequence[ConsumedBytes] = ()
-    ) -> Update:
-        """Add the next rows, and record the bytes that have been consumed of each of `files`.
+    def note(self, content: ConsumedBytes, rows: Rows) -> None:
+        """Note that a file has given these rows, and has now been consumed as far as `content`."""
+        self._unrecorded[content.identity] = content
+        progress = self._progress.setdefault(content.identity, FileProgress())
+        if not rows.clock.timed:
+            progress.note(rows, self._history._state.kind, self.reading)
+
+    def add(self, closed: Data | None, open: Data | None = None) -> Update:
+        """Add the next rows, and record the bytes of the files that were noted for them.
 
         A basket that has the key of an open one is united with it. Those in `open` stay open:
         queries count them, but they are not rolled up.
         """
+        consumed, self._unrecorded = list(self._unrecorded.values()), {}
         with self._history._changing_state(self.reading, self._overlap) as intake:
             intake.drops_late, intake.resumed = True, self._resumed
             extent, first = NO_TIME, intake.state.extent.end
@@ -108,16 +114,16 @@ class Feed:
                     extent = hull(extent, row_extent(batch))
                     if self._overlap == "replace" and batch.clock.timed:
                         self._replace(intake, extent)
-                    is_compared = files or self._overlap or intake.grouping
+                    is_compared = consumed or self._overlap or intake.grouping
                     comparison = self._comparison if is_compared else None
                     intake.add_batch(batch, comparison, is_open=is_open)
             if self._comparison:
                 self._comparison.check(goes_on=True)
             if not intake.state.clock.timed:
                 extent = Interval(first, intake.state.extent.end)
-            for content in files:
-                self._record(intake, content, extent, closed or open)
-            if not files:
+            for content in consumed:
+                self._record(intake, content, extent)
+            if not consumed:
                 intake.cover(extent)
         return intake.update  # type: ignore[no-any-return]
 
@@ -185,17 +191,13 @@ class Feed:
                 intake.delete(side)
         self._replaced = new
 
-    def _record(
-        self, intake: Intake, content: ConsumedBytes, extent: Interval, rows: Data | None
-    ) -> None:
+    def _record(self, intake: Intake, content: ConsumedBytes, extent: Interval) -> None:
         """Replace the record of a file by one of all that has been consumed of it by now."""
-        file = content.identity
-        self._extents[file] = extent = hull(self._extents.get(file, NO_TIME), extent)
-        if extent != NO_TIME:
-            record = content.record(*files.digests_of(self.reading, intake.state)).covering(extent)
-            if rows and not rows.clock.timed:
-                self._runs[file] = self._runs.get(file, EndRuns()).extended(intake.state.kind, rows)
-            record = self._runs.get(file, EndRuns()).noted_in(record)
-            replaced = self._record_ids.get(file, ())
-            intake.state = files.with_records(intake.state, [record], replaced)
-            self._record_ids[file] = [id_of(record)]
+        progress, state = self._progress[content.identity], intake.state
+        progress.extent = hull(progress.extent, extent)
+        if progress.extent != NO_TIME:
+            record = content.record(*files.digests_of(self.reading, state))
+            record = progress.ends.runs(state.kind, self.reading).noted_in(record)
+            record = record.covering(progress.extent)
+            intake.state = files.with_records(state, [record], progress.record_ids)
+            progress.record_ids = [id_of(record)]

@@ -27,7 +27,8 @@ from driftmine.history.fingerprints import earlier_copies, fingerprints
 from driftmine.history.intake import Intake
 from driftmine.history.kind import Data, Kind
 from driftmine.history.ledger import UNKNOWN, Record
-from driftmine.read import Reading
+from driftmine.read import Reading, Rows
+from driftmine.read.sources import source_rows
 
 Batches = Callable[[], Iterable[Data]]  # reads an input from its start
 
@@ -164,8 +165,13 @@ def with_row_hashes(reading: Reading) -> Reading:
 
 def read_prefix(kind: Kind, path: Path, reading: Reading, length: int) -> Iterator[Data]:
     """The rows that a file's first bytes gave when they were consumed."""
-    again = replace(with_row_hashes(reading), byte_limits={path: length}, skip_bad=True)
-    return _quietly(partial(kind.read, [path], again))
+    return _quietly(partial(kind.read, [path], _of_prefix(path, reading, length)))
+
+
+def rows_of_prefix(kind: Kind, path: Path, reading: Reading, length: int) -> Iterator[Rows]:
+    """As `read_prefix`, but the canonical rows in the order of the file."""
+    again, events = _of_prefix(path, reading, length), kind.noun == "event"
+    return _quietly(partial(source_rows, [path], again, events=events, stream=True))
 
 
 def cached_if_small(kind: Kind, read: Batches) -> Batches:
@@ -176,6 +182,10 @@ def cached_if_small(kind: Kind, read: Batches) -> Batches:
             return read
         batches.append(batch)
     return lambda: batches
+
+
+def _of_prefix(path: Path, reading: Reading, length: int) -> Reading:
+    return replace(with_row_hashes(reading), byte_limits={path: length}, skip_bad=True)
 
 
 def _quietly(read: Batches) -> Iterator[Data]:

@@ -93,12 +93,16 @@ def as_array(records: Sequence[Record]) -> Records:
     return np.array(list(records), RECORD)
 
 
+class FileIdentity:
+    """Stands for one file while it is read, whatever it is renamed to."""
+
+
 class ConsumedBytes:
     """A running hash of a file's content, from its start."""
 
     def __init__(self, salt: bytes = b"") -> None:
         self.length, self.mid_line, self.partial = 0, False, False
-        self.identity = object()  # shared by copies, which stand for the same file
+        self.identity = FileIdentity()  # shared by copies
         self._hasher, self._top = sha256(salt), b""
 
     def copy(self) -> "ConsumedBytes":

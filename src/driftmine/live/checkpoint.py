@@ -64,17 +64,17 @@ class Checkpointer(ABC):
         """The model's rows in a part of that time, without the stream's open baskets."""
 
     @abstractmethod
-    def _add(self, data: Any, consumed: Sequence[ConsumedBytes]) -> dict[str, Any]:
+    def _add(self, data: Any) -> dict[str, Any]:
         """Add the stream's new rows, if any, to the model. Return the marks that go with them."""
 
-    def commit(self, positions: Mapping[str, Any], consumed: Sequence[ConsumedBytes] = ()) -> None:
+    def commit(self, positions: Mapping[str, Any]) -> None:
         """Store the stream's new rows and its state: both, or on any error neither."""
         stream = self._stream
         stream.close_baskets()
         data = stream.take_unsaved()
         self.positions |= positions
         with self._lock, self._model.transaction() as marks:
-            marks |= self._add(data, consumed)
+            marks |= self._add(data)
             reading = to_remember(stream.reading)
             marks[NOTES] = stream.state | {"sources": self.positions, "reading": reading}
             if self.is_durable:
@@ -150,7 +150,7 @@ class WindowCheckpointer(Checkpointer):
     def _held_rows(self, interval: Interval) -> EventData:
         return events_in(self._window).during(interval)
 
-    def _add(self, data: Any, consumed: Sequence[ConsumedBytes]) -> dict[str, Any]:
+    def _add(self, data: Any) -> dict[str, Any]:
         if data:
             append(self._window, data)
         self._window._templates = self._stream.reading.learner.templates
@@ -234,6 +234,10 @@ class HistoryCheckpointer(Checkpointer):
         with self._lock:
             return self._feed.resume(path, name, can_mend=not self._has_open)
 
+    def note(self, consumed: ConsumedBytes, rows: Rows) -> None:
+        """Note the rows that a file has given the stream, and its bytes up to their end."""
+        self._feed.note(consumed, rows)
+
     def mend(self, files: Sequence[Path], overlap: Overlap | None) -> bool:
         """Correct the baskets that have a half-written line of these files, if it is now whole.
 
@@ -272,12 +276,12 @@ class HistoryCheckpointer(Checkpointer):
         state = self._history._state
         return state.rows(interval, state.blocks if self._has_open else None)
 
-    def _add(self, data: Any, consumed: Sequence[ConsumedBytes]) -> dict[str, Any]:
+    def _add(self, data: Any) -> dict[str, Any]:
         stream, before = self._stream, self._history._state
         baskets = stream.open.baskets if stream.open else None
         if self._has_open and not stream.reading.basket and not stream.clock.timed:
             self._feed.withdraw_open()
-        update = self._feed.add(data, baskets, consumed)
+        update = self._feed.add(data, baskets)
         self._has_open = baskets is not None
         self._too_late += update.late  # most have been counted, as they came after their report
         stream.counts.late_rows = max(stream.counts.late_rows, self._too_late)

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from driftmine.core.errors import BadRowsWarning, DriftmineError, option, quote, warn
+from driftmine.history.ledger import ConsumedBytes
 from driftmine.live.source import Lines, LineSource
 from driftmine.read import LABEL, BadRows, LineParser, Reading, RowReader, Rows, Table
 from driftmine.read.dictionary import encoded
@@ -21,6 +22,13 @@ from driftmine.read.raw import EXAMPLES
 
 _TOP_BYTES = 2**14
 _QUIET = 60.0  # seconds between messages about bad rows, after the first few
+
+
+class Decoded(NamedTuple):
+    """Some rows of one file or other source. `consumed` is as in `Lines`."""
+
+    rows: Rows
+    consumed: ConsumedBytes | None
 
 
 class Decoder:
@@ -38,6 +46,7 @@ class Decoder:
         self._top = b""  # the first lines that this parser saw
         self._cut_short = False  # whether a quoted cell may be waiting for the next lines
         self._first: Table | None = None
+        self._consumed: ConsumedBytes | None = None  # with the last lines
         self.bad_rows = 0
         self._described, self._quiet_until = 0, 0.0
 
@@ -66,18 +75,19 @@ class Decoder:
         schema = self._reader.schema.for_file(self._source.name)
         self._reader.schema = schema.with_json(state["times"])
 
-    def rows(self, lines: Lines) -> Iterator[Rows]:
+    def rows(self, lines: Lines) -> Iterator[Decoded]:
         """The good rows of some lines, in one or two parts. Bad rows are counted and left out.
 
         In a backlog the parser holds its last record back, since the next lines may continue it.
         But no record runs on into a new file, or out of a header that is only read for its columns.
         """
         if lines.top and self.is_holding:
-            yield self._decode(Lines(b"", self._source.name), more=False)
+            yield self._decode(self._no_more_lines(), more=False)
         is_backlog = self._source.behind and self._source.is_text
         yield self._decode(lines, more=is_backlog and not lines.skipped)
 
-    def _decode(self, lines: Lines, *, more: bool) -> Rows:
+    def _decode(self, lines: Lines, *, more: bool) -> Decoded:
+        self._consumed = lines.consumed
         if lines.top and self._top and self._names_columns(lines.data):
             self._parser, self._top = self._new_parser(), b""
         self._parser.line = lines.first or self._parser.line
@@ -88,18 +98,21 @@ class Decoder:
         if lines.top and rows.bad.count and not len(rows.frame):
             self._check_is_no_document(lines.data)
         self._count(rows.bad, lines.origin)
-        return rows
+        return Decoded(rows, lines.consumed)
 
     def rest(self) -> list[Lines]:
         """An empty chunk, which makes the parser give up its held lines, if no more can follow."""
         source = self._source
         is_over = self.is_holding if source.ended else self.expects_more and not source.behind
-        return [Lines(b"", source.name)] if is_over else []
+        return [self._no_more_lines()] if is_over else []
 
     def check_columns(self) -> None:
         """Refuse a column that the whole input lacked."""
         if self._first is not None:
             self._reader.check_columns(self._first)
+
+    def _no_more_lines(self) -> Lines:
+        return Lines(b"", self._source.name, consumed=self._consumed)
 
     def _new_parser(self) -> LineParser:
         return LineParser(self._reading, self._source.name, self._source.format)

@@ -133,10 +133,10 @@ class FollowedFile(LineSource):
             if content.length + len(data) == end:
                 content.extend(data)
             self._hash_until(content, end)
-            self._consumed += (content.copy(),)
             if is_mid_line:  # an update has taken the start of this line as a row
                 data = data.partition(b"\n")[2]
-        return Lines(data, self._origin, 1 if top else None, top)
+        consumed = content.copy() if content else None
+        return Lines(data, self._origin, 1 if top else None, top, consumed=consumed)
 
     def _has_finished_half_line(self) -> bool:
         """Whether the consumed bytes end inside a line, of which the rest has now been written."""

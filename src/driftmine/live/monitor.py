@@ -20,7 +20,6 @@ from driftmine.core.query import (
     check_choice,
 )
 from driftmine.episodes.view import check_span
-from driftmine.history.ledger import ConsumedBytes
 from driftmine.history.overlap import Overlap, checked_overlap
 from driftmine.live import opening
 from driftmine.live.checkpoint import Checkpointer, HistoryCheckpointer, WindowCheckpointer
@@ -144,7 +143,7 @@ class Monitor:
         if self._is_closed:
             raise DriftmineError("This monitor has been closed.")
         try:
-            rows, parsed, consumed = self._read(source, reading, overlap)
+            rows, parsed = self._read(source, reading, overlap)
             remembered = self._remembered.reading
             self._remembered = self._remembered._replace(
                 reading=to_remember(parsed, remembered) or remembered
@@ -156,7 +155,7 @@ class Monitor:
             reports = list(stream.due_reports())
             stream.count_ahead()
             if self._checkpointer:
-                self._checkpointer.commit({}, consumed)
+                self._checkpointer.commit({})
         except BaseException:
             if self._storage.path is not None:  # the next update goes on from the last commit
                 self._stop(failed=True)
@@ -282,7 +281,7 @@ class Monitor:
 
     def _read(
         self, source: Any, given: Mapping[str, Any], overlap: Overlap | None
-    ) -> tuple[Any, Reading, list[ConsumedBytes]]:
+    ) -> tuple[Any, Reading]:
         """Read an update's source, and start the stream if these are its first rows."""
         rows: Any = data_of(source, given) if isinstance(source, Baskets | Events) else None
         reading = self._reading(source, given) if rows is None else Reading()
@@ -300,14 +299,13 @@ class Monitor:
             rows = read_source(source, reading, events=events) if rows is None else rows
             if self._stream is None and row_count(rows):
                 self._start(reading, rows.clock, overlap)
-        checkpointer, consumed = self._checkpointer, list[ConsumedBytes]()
-        if isinstance(checkpointer, HistoryCheckpointer):
+        if isinstance(checkpointer := self._checkpointer, HistoryCheckpointer):
             checkpointer.begin_input(reading, overlap if checkpointer.is_durable else "add")
             if rows is None:
-                rows, consumed = read_new_rows(files, checkpointer, events=events)
+                rows = read_new_rows(files, checkpointer, events=events)
         if self._stream is not None:
             check_fit(self._stream, rows, reading)
-        return rows, reading, consumed
+        return rows, reading
 
     def _settings(self, reading: Reading, clock: Clock) -> Settings:
         """Check the options against the kind of the rows and their clock."""

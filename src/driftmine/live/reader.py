@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from driftmine.history.ledger import ConsumedBytes
-from driftmine.live.decode import Decoder
+from driftmine.live.decode import Decoded, Decoder
 from driftmine.live.source import POLL_SECONDS, LineSource
-from driftmine.read import Reading, Rows
+from driftmine.read import Reading
 
 Lane = tuple[int, int]  # the number of a source, and of one of its lanes
 
@@ -16,7 +15,7 @@ Lane = tuple[int, int]  # the number of a source, and of one of its lanes
 class Batch(NamedTuple):
     """The rows of one read of each source, and how the sources stood just after it."""
 
-    rows: Sequence[tuple[Lane, Rows]] = ()
+    rows: Sequence[tuple[Lane, Decoded]] = ()
     lanes: Mapping[Lane, bool] = {}  # those that have not ended, and whether each has a backlog
     waits: Sequence[float] = ()  # for each source, the seconds since it last gave a row
     ended: bool = False
@@ -25,7 +24,6 @@ class Batch(NamedTuple):
     gaps: int = 0
     replacements: int = 0
     positions: Mapping[str, Any] | None = None  # for `start`; `None` in the middle of a record
-    consumed: Sequence[ConsumedBytes] = ()  # of the files that these rows came from
 
     @property
     def behind(self) -> bool:
@@ -93,7 +91,7 @@ class Reader:
             decoder.check_columns()
 
     def _read(self) -> Batch:
-        started, rows = time.monotonic(), list[tuple[Lane, Rows]]()
+        started, rows = time.monotonic(), list[tuple[Lane, Decoded]]()
         for number in range(len(self.sources)):
             rows += self._read_source(number)
         pairs = list(zip(self.sources, self._decoders, strict=True))
@@ -113,20 +111,19 @@ class Reader:
             sum(source.gaps for source in self.sources),
             sum(source.replacements for source in self.sources),
             None if is_holding else positions,
-            [content for source in self.sources for content in source.take_consumed()],
         )
         if not (rows or batch.behind or batch.ended):
             time.sleep(max(started + POLL_SECONDS - time.monotonic(), 0))
         return batch
 
-    def _read_source(self, number: int) -> list[tuple[Lane, Rows]]:
+    def _read_source(self, number: int) -> list[tuple[Lane, Decoded]]:
         source, decoder = self.sources[number], self._decoders[number]
         paused = {lane for owner, lane in self.paused if owner == number}
         source.pause(paused)
         is_resting = source.ended or (source.is_text and paused and not decoder.is_holding)
         chunks = ([] if is_resting else source.read()) or decoder.rest()
         rows = [((number, c.lane), part) for c in chunks for part in decoder.rows(c)]
-        if source.ended or paused or any(len(part.frame) for _, part in rows):
+        if source.ended or paused or any(len(part.rows.frame) for _, part in rows):
             self._heard_at[number], self._waits[number] = time.monotonic(), 0
         elif not (rows and source.behind):  # a backlog of other lines may yet hold some rows
             self._waits[number] = time.monotonic() - self._heard_at[number]

@@ -57,10 +57,9 @@ class ReplayedFile(LineSource):
         self._coming = self._next()
         self._advance(data)
         self.behind, self.ended = bool(self._coming), not self._coming
-        if data and self._content:
-            self._content.partial = not self.ended
-            self._consumed = (self._content.copy(),)
-        return [Lines(data, self.name, 1 if top else None, top)] if data else []
+        if consumed := self._content and self._content.copy():
+            consumed.partial = not self.ended
+        return [Lines(data, self.name, 1 if top else None, top, consumed=consumed)] if data else []
 
     def close(self) -> None:
         self._file.close()

@@ -24,6 +24,7 @@ class Lines(NamedTuple):
     top: bool = False  # whether they start a file, and so may hold a header
     lane: int = 0  # a part of the source within which times more or less ascend: a partition
     skipped: bool = False  # whether only that header is wanted of them
+    consumed: ConsumedBytes | None = None  # their file's bytes up to their end, for a history
 
 
 class LineSource(ABC):
@@ -42,7 +43,6 @@ class LineSource(ABC):
 
     # Where a store records the bytes that it has consumed, this finds how many of a file those are.
     recognise: Callable[[Path, str], ConsumedBytes] | None = None
-    _consumed: tuple[ConsumedBytes, ...] = ()
 
     @abstractmethod
     def read(self) -> list[Lines]:
@@ -67,11 +67,6 @@ class LineSource(ABC):
 
     def pause(self, lanes: set[int]) -> None:  # noqa: B027 (most have one lane)
         """Stop fetching these lanes for now, and resume all the others."""
-
-    def take_consumed(self) -> tuple[ConsumedBytes, ...]:
-        """The consumed bytes of each file that has been read from since the last call."""
-        consumed, self._consumed = self._consumed, ()
-        return consumed
 
     def report_gap(self, message: str, rows: int = 0) -> None:
         """Say and count that data is gone."""

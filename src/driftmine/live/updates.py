@@ -25,15 +25,13 @@ def read_source(source: Any, reading: Reading, *, events: bool) -> Rows | Basket
     return read_baskets(source, reading, stream=True)
 
 
-def read_new_rows(
-    files: list[Path], checkpointer: HistoryCheckpointer, *, events: bool
-) -> tuple[Rows, list[ConsumedBytes]]:
-    """The rows of some files beyond the bytes that a history has consumed, and all their bytes."""
+def read_new_rows(files: list[Path], checkpointer: HistoryCheckpointer, *, events: bool) -> Rows:
+    """The rows of some files beyond the bytes that a history has consumed, which it notes."""
 
     def rows_until(path: Path, length: int) -> Rows:
         return _rows(path, replace(checkpointer.reading, byte_limits={path: length}), events=events)
 
-    parts, contents = [], []
+    parts = []
     for path in files:
         known = checkpointer.recognise(path, quote(path, 200))
         with open_decompressed(path) as file:
@@ -41,8 +39,8 @@ def read_new_rows(
         content.identity, rows = known.identity, rows_until(path, content.length)
         skipped = len(rows_until(path, known.length).frame) if known.length else 0
         parts.append(replace(rows, frame=rows.frame.slice(skipped)))
-        contents.append(content)
-    return _with_report(parts), contents
+        checkpointer.note(content, parts[-1])
+    return _with_report(parts)
 
 
 def check_fit(stream: Stream, rows: Rows | BasketData | EventData, reading: Reading) -> None:

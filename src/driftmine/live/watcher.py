@@ -9,7 +9,6 @@ import numpy as np
 from driftmine.core.arrays import Ints
 from driftmine.core.clock import LAST_TICK, SECOND
 from driftmine.core.stream_time import NEVER, PATIENCE
-from driftmine.history.ledger import ConsumedBytes
 from driftmine.live.checkpoint import Checkpointer, HistoryCheckpointer
 from driftmine.live.reader import Batch, Lane, Reader
 from driftmine.live.report import Report
@@ -80,7 +79,6 @@ class Watcher:
         self._reader = Reader(sources, (checkpointer or stream).reading, events=stream.events)
         self._names = [source.name.strip("'\"") for source in sources]
         self._watermark = Watermark()
-        self._consumed: dict[object, ConsumedBytes] = {}  # of each file, since the last commit
         positions = checkpointer.positions if checkpointer else {}
         is_durable = checkpointer is not None and checkpointer.is_durable
         if is_durable and isinstance(checkpointer, HistoryCheckpointer):
@@ -148,8 +146,9 @@ class Watcher:
         stream, waited = self.stream, self._batch.shortest_wait
         self._batch, counts = batch, stream.counts
         counts.bad_rows, counts.lost_rows, counts.gaps = batch.bad_rows, batch.lost_rows, batch.gaps
-        self._consumed |= {content.identity: content for content in batch.consumed}
-        for lane, rows in batch.rows:
+        for lane, (rows, consumed) in batch.rows:
+            if consumed and isinstance(self._checkpointer, HistoryCheckpointer):
+                self._checkpointer.note(consumed, rows)
             if len(times := stream.add(rows, waited)):
                 self._watermark.note(lane, times, stream.now)
                 ordinary = times[times <= stream.now] if stream.clock.timed else times
@@ -183,5 +182,4 @@ class Watcher:
 
     def _commit(self) -> None:
         if self._checkpointer is not None and self._batch.positions is not None:
-            self._checkpointer.commit(self._batch.positions, list(self._consumed.values()))
-            self._consumed = {}
+            self._checkpointer.commit(self._batch.positions)

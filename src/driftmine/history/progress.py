@@ -1,0 +1,78 @@
+"""What a stream has added of one file, from which the ledger's record of that file is made."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+
+from driftmine.core.clock import NO_TIME, Interval
+from driftmine.core.errors import DriftmineError, held_warnings
+from driftmine.history.fingerprints import EndRuns
+from driftmine.history.kind import Kind
+from driftmine.history.ledger import Record
+from driftmine.read import BadRows, Reading, Rows, baskets_of, events_of
+
+KEPT_ROWS = 4096  # at each end of a file, which is enough to make the baskets of a run
+
+
+@dataclass(frozen=True)
+class EndRows:
+    """The first and the last rows of a file without times, as far as it has been read.
+
+    A stream mixes the baskets of its files. So the runs of each file (see `fingerprints.py`) are
+    made from its own rows, which gives the runs that an update with that file would record.
+    """
+
+    first: Rows | None = None
+    last: Rows | None = None
+    count: int = 0  # of all the rows
+
+    def extended(self, rows: Rows, reading: Reading) -> "EndRows":
+        """The ends once the file has had these rows too."""
+        if not len(rows.frame):
+            return self
+        rows, count = replace(rows, bad=BadRows()), self.count + len(rows.frame)
+        first, last = (Rows.concat([end, rows]) if end else rows for end in (self.first, self.last))
+        bucket = rows.clock.duration(reading.bucket or 1, "bucket").ticks
+        dropped = max(count - KEPT_ROWS, 0) // bucket * bucket  # the rest starts with a bucket
+        head, tail = first.frame.head(KEPT_ROWS), last.frame.tail(count - dropped)
+        return EndRows(replace(first, frame=head), replace(last, frame=tail.rechunk()), count)
+
+    def runs(self, kind: Kind, reading: Reading) -> EndRuns:
+        """The file's first and last run."""
+        if self.first is None or self.last is None:
+            return EndRuns()
+        assemble = events_of if kind.noun == "event" else baskets_of
+        reading = replace(reading, skip_bad=True, learner=copy(reading.learner))
+        with held_warnings():  # the stream has given them
+            head, tail = (assemble(end, reading) for end in (self.first, self.last))
+        return EndRuns(EndRuns().extended(kind, head).first, EndRuns().extended(kind, tail).last)
+
+
+@dataclass
+class FileProgress:
+    """What one run of a stream knows of one of its files."""
+
+    extent: Interval = NO_TIME  # holds all of the file's rows, and maybe those of other files
+    record_ids: list[int] = field(default_factory=list)  # of the record that this run has written
+    ends: EndRows = EndRows()
+    earlier: Record | None = None  # of the bytes that were consumed before this run
+    read_earlier: Callable[[], Iterable[Rows]] = tuple
+
+    def note(self, rows: Rows, kind: Kind, reading: Reading) -> None:
+        """Take the next rows of a file that has no times."""
+        if not self.ends.count and self._needs_earlier(rows, kind, reading):
+            with suppress(OSError, DriftmineError):  # it may have been rotated
+                for part in self.read_earlier():
+                    self.ends = self.ends.extended(part, reading)
+        self.ends = self.ends.extended(rows, reading)
+
+    def _needs_earlier(self, rows: Rows, kind: Kind, reading: Reading) -> bool:
+        """Whether the file's runs take more than its first new rows and its earlier record.
+
+        That record stays in the ledger, and has the first run unless the file was very short.
+        """
+        if self.earlier is None or not len(rows.frame):
+            return False
+        later = EndRows().extended(rows, reading).runs(kind, reading).noted_in(self.earlier)
+        return not (self.earlier.first_run and later.last_run) or reading.bucket is not None
