@@ -94,6 +94,8 @@ class Feed:
 
     def note(self, content: ConsumedBytes, rows: Rows) -> None:
         """Note that a file has given these rows, and has now been consumed as far as `content`."""
+        if not len(rows.frame) and content.identity not in self._progress:
+            return  # a file that has had no rows gets no record
         self._unrecorded[content.identity] = content
         progress = self._progress.setdefault(content.identity, FileProgress())
         if not rows.clock.timed:

@@ -90,10 +90,15 @@ class File(NamedTuple):
         return self.consumed is None and not self.is_partly_held
 
     @property
+    def is_consumed(self) -> bool:
+        """Whether all of its bytes have been consumed."""
+        return self.consumed is not None and self.consumed.length == self.record.length
+
+    @property
     def is_unchanged(self) -> bool:
         """Whether all of it has been consumed, and reading it again could give nothing more."""
         old = self.consumed
-        is_counted = old is not None and old.length == self.record.length and old.rows != UNKNOWN
+        is_counted = self.is_consumed and old is not None and old.rows != UNKNOWN
         return is_counted and not (self.has_other_options and old and old.bad_rows)
 
     @property
@@ -118,7 +123,7 @@ class File(NamedTuple):
                 f"with another {option('where')}, others were deleted or passed over, or release "
                 "0.1.0 watched a compressed file that starts alike."
             )
-        is_whole = old is not None and old.length == self.record.length and not old.bad_rows
+        is_whole = self.is_consumed and old is not None and not old.bad_rows
         if self.has_other_options and (is_stream or not is_whole):
             intake.ask(f"The start of {name} was taken in with other options.")
 
@@ -184,8 +189,7 @@ def add_file(intake: Intake, file: File, read: Batches | None = None) -> None:
         new_rows = growth.new_rows(recorded(growth.read()))
         extent = hull(intake.add_input(new_rows, comparison), old.extent)
     record = file.finished_record(parts, extent)
-    is_same = old is not None and old.length == record.length
-    intake.state = with_records(intake.state, [record], [id_of(record)] if is_same else [])
+    intake.state = with_records(intake.state, [record], [id_of(record)] if file.is_consumed else [])
 
 
 def with_records(state: State, records: Sequence[Record], replacing: Collection[int] = ()) -> State:

@@ -19,7 +19,7 @@ from driftmine.history.state import State
 
 FEW = 8  # fewer distinct rows than this may be equal by chance
 
-_RUN = 16  # rows in a run, by which input without times is seen to repeat an end of a file
+RUN = 16  # rows in a run, by which input without times is seen to repeat an end of a file
 EXCERPT_START = 100  # rows, by which an excerpt is looked for
 
 _RECENT = 1024  # the files whose runs are looked for
@@ -79,18 +79,26 @@ class EndRuns(NamedTuple):
 
     def extended(self, kind: Kind, data: Data) -> "EndRuns":
         """The runs once the input has had these rows too."""
-        size = min(len(data), _RUN)
+        size = min(len(data), RUN)
         ends = data.between(0, size), data.between(len(data) - size, len(data))
         first, last = (fingerprints(kind, end, by_row=True) for end in ends)
-        return EndRuns(np.append(self.first, first)[:_RUN], np.append(self.last, last)[-_RUN:])
+        return EndRuns(np.append(self.first, first)[:RUN], np.append(self.last, last)[-RUN:])
 
     def noted_in(self, record: Record) -> Record:
-        """The record with the hash of each run, which is 0 if its rows are too few or too alike."""
-        first, last = (
-            int(run.view(np.int64).sum()) if len(run) == _RUN and len(np.unique(run)) >= FEW else 0
-            for run in self
-        )
-        return record._replace(first_run=first, last_run=last)
+        """The record with the hash of each run."""
+        return record._replace(first_run=run_hash(self.first), last_run=run_hash(self.last))
+
+
+def run_hash(hashes: Masks) -> int:
+    """The hash of the run with these rows. It is 0 if they are too few or too alike."""
+    is_run = len(hashes) == RUN and len(np.unique(hashes)) >= FEW
+    return int(run_hashes(hashes)[0]) if is_run else 0
+
+
+def run_hashes(hashes: Masks) -> Ints:
+    """The hash of every run among some consecutive rows."""
+    sums = np.append(0, hashes.view(np.int64).cumsum())
+    return np.asarray(sums[RUN:] - sums[:-RUN])
 
 
 def known_runs(ledger: Ledger, ignoring: Collection[int] = ()) -> Ints:
@@ -136,7 +144,5 @@ def count_runs(kind: Kind, data: Data, runs: Ints) -> int:
     """How many of these runs occur among some rows."""
     if not len(runs):
         return 0
-    hashes = fingerprints(kind, data, by_row=True)
-    sums = np.append(0, hashes.view(np.int64).cumsum())
-    found = sums[_RUN:] - sums[:-_RUN]
+    found = run_hashes(fingerprints(kind, data, by_row=True))
     return int(np.isin(runs, found[np.isin(found, runs)]).sum())

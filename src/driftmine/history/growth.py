@@ -165,11 +165,11 @@ def with_row_hashes(reading: Reading) -> Reading:
 
 def read_prefix(kind: Kind, path: Path, reading: Reading, length: int) -> Iterator[Data]:
     """The rows that a file's first bytes gave when they were consumed."""
-    return _quietly(partial(kind.read, [path], _of_prefix(path, reading, length)))
+    return _quietly(partial(kind.read, [path], _of_prefix(path, with_row_hashes(reading), length)))
 
 
 def rows_of_prefix(kind: Kind, path: Path, reading: Reading, length: int) -> Iterator[Rows]:
-    """As `read_prefix`, but the canonical rows in the order of the file."""
+    """The canonical rows of a file's first bytes, in the order of the file."""
     again, events = _of_prefix(path, reading, length), kind.noun == "event"
     return _quietly(partial(source_rows, [path], again, events=events, stream=True))
 
@@ -185,7 +185,7 @@ def cached_if_small(kind: Kind, read: Batches) -> Batches:
 
 
 def _of_prefix(path: Path, reading: Reading, length: int) -> Reading:
-    return replace(with_row_hashes(reading), byte_limits={path: length}, skip_bad=True)
+    return replace(reading, byte_limits={path: length}, skip_bad=True)
 
 
 def _quietly(read: Batches) -> Iterator[Data]:

@@ -100,10 +100,9 @@ class Decoder:
         self._count(rows.bad, lines.origin)
         return Decoded(rows, lines.consumed)
 
-    def rest(self) -> list[Lines]:
+    def rest(self, *, has_ended: bool) -> list[Lines]:
         """An empty chunk, which makes the parser give up its held lines, if no more can follow."""
-        source = self._source
-        is_over = self.is_holding if source.ended else self.expects_more and not source.behind
+        is_over = self.is_holding if has_ended else self.expects_more and not self._source.behind
         return [self._no_more_lines()] if is_over else []
 
     def check_columns(self) -> None:

@@ -1,7 +1,7 @@
 """Following a log file while it grows, is rotated, or is truncated."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -19,7 +19,7 @@ from driftmine.live.rotation import (
     head_of,
     text_start,
 )
-from driftmine.live.source import Lines, LineSource
+from driftmine.live.source import Lines, LineSource, Recogniser
 from driftmine.read import formats
 from driftmine.read.text import CHUNK_BYTES
 
@@ -40,8 +40,8 @@ class FollowedFile(LineSource):
     """
 
     def __init__(self, path: Path, *, follow: bool, latest: bool, resume: bool) -> None:
-        self.name, self.key = quote(path, 200), str(path.parent.resolve() / path.name)
-        self.format = formats.by_name(path)
+        self.path = path.parent.resolve() / path.name
+        self.name, self.key, self.format = quote(path, 200), str(self.path), formats.by_name(path)
         self._path, self._follow, self._latest, self._resume = path, follow, latest, resume
         self._rotation = Rotation(path)
         self._file: BinaryIO = path.open("rb")
@@ -62,12 +62,28 @@ class FollowedFile(LineSource):
             "rotated": self._rotation.read,
         }
 
+    @property
+    def backlog(self) -> list[Path]:
+        if self._is_current():
+            has_more = self._offset < self._status.st_size
+            return [self._path] if has_more and not (self._latest and self._header) else []
+        unread, later = self._rotation.unread(), self._later_files(report=False)
+        own = self._own_files(unread)[:1]
+        return [*(file.path for file in own + later), *filter(Path.is_file, [self._path])]
+
+    @property
+    def rotations(self) -> list[Path]:
+        """All the files that the log has been rotated to."""
+        return [file.path for file in self._rotation.files()]
+
     def start(self, position: Any) -> None:
         rotation = self._rotation
         if position is None:
             old = rotation.files()
             rotation.mark_read(file.fingerprint for file in old[: self._first_to_finish(old)])
-            if self._latest:
+            if missed := self._missed_file(head_of(self._file)):
+                self._open(missed)
+            elif self._latest:
                 start = max(self._status.st_size - CHUNK_BYTES, 0)
                 self._skip_to(start + self._bytes(start, CHUNK_BYTES).rfind(b"\n") + 1)
         elif "rotated" in position:
@@ -160,19 +176,19 @@ class FollowedFile(LineSource):
                     return number
         return len(rotated)
 
-    def _pass_over_consumed(self, recognise: Callable[[Path, str], ConsumedBytes]) -> None:
+    def _pass_over_consumed(self, recognise: Recogniser) -> None:
         """Go past the bytes that the store has consumed of this file, under whatever name."""
         status, content = self._status, ConsumedBytes()
+        content.partial = self._offset > 0  # unless the file is found
         nameless = Path(f"/dev/fd/{self._file.fileno()}")  # a file that is unpacked or deleted
         for path in [self._path, *self._rotation.renamed(status.st_ino), nameless]:
             with suppress(OSError):  # it has been rotated again
                 if os.path.samestat(path.stat(), status):
-                    content = recognise(path, self.name)
+                    content = recognise(path, self.name, self._offset)
                     break
         if content.length > self._offset:
             self._skip_to(content.length)
         elif content.length < self._offset:
-            content.partial = True
             self._hash_until(content, self._offset)
         self._content = content
 
@@ -233,13 +249,16 @@ class FollowedFile(LineSource):
                 return True
         return bool(self._later_files(report=False))
 
+    def _own_files(self, files: list[RotatedFile]) -> list[RotatedFile]:
+        """The open file among some rotated ones, or else those that are copies of it."""
+        own = Fingerprint.of(head_of(self._file), self._status.st_ino)
+        same = [file for file in files if os.path.samestat(file.status, self._status)]
+        return same or [file for file in files if own.length and own.starts(file.head)]
+
     def _later_files(self, *, report: bool) -> list[RotatedFile]:
         """The unread rotated files that were written after the open one."""
         unread, status = self._rotation.unread(), self._status
-        own = Fingerprint.of(head_of(self._file), status.st_ino)
-        same = [file for file in unread if os.path.samestat(file.status, status)]
-        same = same or [file for file in unread if own.length and own.starts(file.head)]
-        if same:
+        if same := self._own_files(unread):
             return unread[unread.index(same[0]) + 1 :]
         later = [file for file in unread if file.status.st_mtime_ns >= status.st_mtime_ns]
         if report and later and not status.st_nlink:
@@ -306,6 +325,21 @@ class FollowedFile(LineSource):
                 f"lines that it had after byte {offset:,} are lost. It is now read from its start."
             )
         self._seek(self._file, 0)
+
+
+class RotatedLog(FollowedFile):
+    """Reads, to its end, a rotated file that is named beside its log, as by `app.log*`.
+
+    Its name will pass to the next rotated file, which is for the log's own source to read. So its
+    position is kept under a digest of its first bytes, and it never moves on to another file.
+    """
+
+    def __init__(self, path: Path, *, latest: bool) -> None:
+        super().__init__(path, follow=False, latest=latest, resume=False)
+        self.key = f"rotated {sha256(head_of(self._file)).hexdigest()}"
+
+    def _is_current(self) -> bool:
+        return True
 
 
 def _tail_of(file: BinaryIO, offset: int) -> bytes:

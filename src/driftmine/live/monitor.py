@@ -1,8 +1,9 @@
 """`Monitor`: reports and alerts on a stream while it runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
@@ -22,9 +23,10 @@ from driftmine.core.query import (
 from driftmine.episodes.view import check_span
 from driftmine.history.overlap import Overlap, checked_overlap
 from driftmine.live import opening
-from driftmine.live.checkpoint import Checkpointer, HistoryCheckpointer, WindowCheckpointer
+from driftmine.live.checkpoint import Checkpointer, WindowCheckpointer
+from driftmine.live.history_checkpoint import HistoryCheckpointer, stored_history
 from driftmine.live.report import Report
-from driftmine.live.rotation import is_rotated_name
+from driftmine.live.rotation import rotated_among
 from driftmine.live.settings import Settings
 from driftmine.live.source import LineSource
 from driftmine.live.storage import Storage
@@ -209,15 +211,15 @@ class Monitor:
 
                 topic = Topic(name, kafka or {}, follow=follow, latest=latest)
                 sources.append(stack.enter_context(closing(topic)))
+            rotated = rotated_among(files)
+            how = {"follow": follow, "latest": latest, "resume": self._storage.path is not None}
             for path in files:
-                grows = follow and not any(is_rotated_name(path, other) for other in files)
-                resume = self._storage.path is not None
-                file = opening.open_file(path, follow=grows, latest=latest, resume=resume)
+                file = opening.open_file(path, **how, is_rotated=path in rotated)
                 sources.append(stack.enter_context(closing(file)))
             keys, self._is_closed = [each.key for each in sources], True
             try:
-                stream = self._start(parsed, clock, overlap, keys, known)
-                with closing(Watcher(sources, stream, self._checkpointer)) as watcher:
+                start = partial(self._start, parsed, clock, overlap, keys, known)
+                with closing(self._watcher(sources, start, overlap)) as watcher:
                     yield watcher
             except DriftmineError:
                 self._stop(failed=True)
@@ -293,8 +295,13 @@ class Monitor:
             reading, earlier = self._reading(source, given, files), self._checkpointer
             if isinstance(earlier, HistoryCheckpointer) and earlier.mend(files, overlap):
                 self._stop(failed=False)  # and start again, from what the history now holds
+            start = partial(self._start, reading, _clock_of(reading), overlap, files=files)
             if self._stream is None:
-                self._start(reading, _clock_of(reading), overlap, files=files)
+                start()
+            history = stored_history(self._checkpointer)
+            if history and history.ingest_if_overlapping([[f] for f in files], reading, overlap):
+                self._stop(failed=False)
+                start()
         else:
             rows = read_source(source, reading, events=events) if rows is None else rows
             if self._stream is None and row_count(rows):
@@ -337,6 +344,27 @@ class Monitor:
             self._checkpointer = HistoryCheckpointer(model, stream, overlap, keys, files)
         self._stream = stream
         return stream
+
+    def _watcher(
+        self, sources: Sequence[LineSource], start: Callable[[], Stream], overlap: Overlap | None
+    ) -> Watcher:
+        """Start the stream and its sources. Files that repeat each other are first ingested."""
+        stream = start()
+        positions = dict(self._checkpointer.positions) if self._checkpointer else {}
+        if history := stored_history(self._checkpointer):
+            history.serve(sources)
+        sources = opening.started(sources, positions)
+        is_new = history and (not history.is_resumed or any(s.replacements for s in sources))
+        if (
+            history
+            and is_new
+            and history.ingest_if_overlapping([s.backlog for s in sources], stream.reading, overlap)
+        ):
+            self._stop(failed=False)  # and start again, from what the history now holds
+            stream = start()
+            if history := stored_history(self._checkpointer):
+                history.serve(sources)
+        return Watcher(sources, positions, stream, self._checkpointer)
 
     def _stop(self, *, failed: bool) -> None:
         """Drop the stream, and release the store."""

@@ -1,13 +1,14 @@
-"""Opening the sources that `watch` names."""
+"""Opening and starting the sources that `watch` names."""
 
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from driftmine.core.errors import DriftmineError, option, quote, without_secrets
-from driftmine.live.follow import RECENT_ROTATIONS, FollowedFile
+from driftmine.live.follow import RECENT_ROTATIONS, FollowedFile, RotatedLog
 from driftmine.live.pipe import Pipe
 from driftmine.live.replay import ReplayedFile
 from driftmine.live.rotation import Rotation
@@ -46,8 +47,14 @@ def with_recent_rotations(files: Sequence[Path]) -> list[Path]:
     return logs + [old.path for log in logs for old in Rotation(log).files()[-RECENT_ROTATIONS:]]
 
 
-def open_file(path: Path, *, follow: bool, latest: bool, resume: bool) -> LineSource:
-    """Open a file, a named pipe or standard input. The options are those of `FollowedFile`."""
+def open_file(
+    path: Path, *, follow: bool, latest: bool, resume: bool, is_rotated: bool
+) -> LineSource:
+    """Open a file, a named pipe or standard input.
+
+    `is_rotated` says that the log which it was rotated from is a source too. The other options are
+    those of `FollowedFile`.
+    """
     if path == STANDARD_INPUT:
         return Pipe(os.dup(sys.stdin.fileno()), "the input")
     if not path.is_file():
@@ -57,4 +64,26 @@ def open_file(path: Path, *, follow: bool, latest: bool, resume: bool) -> LineSo
     check_is_text(head, quote(path))
     if needs_conversion(head):
         return ReplayedFile(path)
+    if is_rotated:
+        return RotatedLog(path, latest=latest)
     return FollowedFile(path, follow=follow, latest=latest, resume=resume)
+
+
+def started(sources: Sequence[LineSource], positions: Mapping[str, Any]) -> list[LineSource]:
+    """Take each source to its stored position, or else to its first. Return those to be read.
+
+    A rotated file is left out if its log's source is going to read it. If the store keeps no record
+    of consumed bytes, so is one that this source may have read in an earlier run.
+    """
+    for source in sources:
+        stored = positions.get(source.key or "")
+        source.start(stored and stored["position"])
+    if len(sources) < 2:
+        return list(sources)
+    logs = [source for source in sources if isinstance(source, FollowedFile)]
+    coming = {path for log in logs for path in log.backlog[:-1]}
+    resumed = [log for log in logs if log.key in positions and not log.recognise]
+    past = {path for log in resumed for path in log.rotations}
+    return [
+        s for s in sources if not (s.path in coming or (s.path in past and s.key not in positions))
+    ]

@@ -39,23 +39,27 @@ class Batch(NamedTuple):
 class Reader:
     """Reads and decodes the sources on a thread, and hands over their rows in batches.
 
-    While `batches` runs, only that thread touches the sources and their decoders.
+    The sources have been started at `positions`. While `batches` runs, only that thread touches
+    them and their decoders.
     """
 
-    def __init__(self, sources: Sequence[LineSource], reading: Reading, *, events: bool) -> None:
+    def __init__(
+        self,
+        sources: Sequence[LineSource],
+        positions: Mapping[str, Any],
+        reading: Reading,
+        *,
+        events: bool,
+    ) -> None:
         self.sources = sources
         self.paused: set[Lane] = set()  # the lanes that are not to be read for now
         self._decoders = [Decoder(reading, source, events=events) for source in sources]
         self._heard_at = [time.monotonic()] * len(sources)
         self._waits = [0.0] * len(sources)
         self._thread = ThreadPoolExecutor(1, "driftmine")
-
-    def start(self, positions: Mapping[str, Any]) -> None:
-        """Go to the stored position of each source that has one, and to the first of the others."""
-        for source, decoder in zip(self.sources, self._decoders, strict=True):
-            stored = positions.get(source.key or "")
-            source.start(stored and stored["position"])
-            if stored:
+        self._replacements = [source.replacements for source in sources]  # that batches have shown
+        for source, decoder in zip(sources, self._decoders, strict=True):
+            if stored := positions.get(source.key or ""):
                 decoder.resume(stored["decoder"])
 
     def batches(self, stopping: Callable[[], bool]) -> Iterator[Batch]:
@@ -65,8 +69,9 @@ class Reader:
 
         A file that has replaced another is read only after the caller has dealt with the batch that
         says so. It may start with the old file's bytes, which the store must by then have recorded.
+        So that batch is the first in which no source is in the middle of a record.
         """
-        replacements = sum(source.replacements for source in self.sources)
+        replacements = sum(self._replacements)
         coming, is_stopping = self._thread.submit(self._read), False
         while not (batch := coming.result()).ended:
             if is_stopping and not any(decoder.expects_more for decoder in self._decoders):
@@ -97,6 +102,8 @@ class Reader:
         pairs = list(zip(self.sources, self._decoders, strict=True))
         is_holding = any(decoder.is_holding for decoder in self._decoders)
         positions = {s.key: {"position": s.position, "decoder": d.state} for s, d in pairs if s.key}
+        if not is_holding:
+            self._replacements = [source.replacements for source in self.sources]
         batch = Batch(
             rows,
             {
@@ -109,7 +116,7 @@ class Reader:
             sum(source.bad_rows + decoder.bad_rows for source, decoder in pairs),
             sum(source.lost_rows for source in self.sources),
             sum(source.gaps for source in self.sources),
-            sum(source.replacements for source in self.sources),
+            sum(self._replacements),
             None if is_holding else positions,
         )
         if not (rows or batch.behind or batch.ended):
@@ -121,7 +128,10 @@ class Reader:
         paused = {lane for owner, lane in self.paused if owner == number}
         source.pause(paused)
         is_resting = source.ended or (source.is_text and paused and not decoder.is_holding)
-        chunks = ([] if is_resting else source.read()) or decoder.rest()
+        if source.replacements > self._replacements[number]:
+            chunks = decoder.rest(has_ended=True)
+        else:
+            chunks = ([] if is_resting else source.read()) or decoder.rest(has_ended=source.ended)
         rows = [((number, c.lane), part) for c in chunks for part in decoder.rows(c)]
         if source.ended or paused or any(len(part.rows.frame) for _, part in rows):
             self._heard_at[number], self._waits[number] = time.monotonic(), 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from driftmine.core.errors import quote
 from driftmine.history.ledger import ConsumedBytes
-from driftmine.live.source import Lines, LineSource
+from driftmine.live.source import Lines, LineSource, Recogniser
 from driftmine.read import formats
 from driftmine.read.files import open_decompressed, plain_read_errors, prefix, unpacked
 from driftmine.read.text import chunks
@@ -25,34 +25,36 @@ class ReplayedFile(LineSource):
 
     def __init__(self, path: Path) -> None:
         self.name, self.format, self._path = quote(path, 200), formats.by_name(path), path
+        self.path = path.parent.resolve() / path.name
         self._file: io.BufferedReader = unpacked(path.open("rb"))
         with plain_read_errors(self.name):
             self._chunks = chunks(self._file, self._file.peek())
         self._coming, self._offset, self._checksum = self._next(), 0, 0
         self.key = sha256(self._coming[:_HEAD]).hexdigest()
-        self._header: Lines | None = None  # of a file whose first lines are passed over
         self._content: ConsumedBytes | None = None  # all of the file's
 
     @property
     def position(self) -> list[int]:
         return [self._offset, self._checksum]
 
+    @property
+    def backlog(self) -> list[Path]:
+        return [] if self.ended else [self._path]
+
     def start(self, position: Any) -> None:
-        known = self._text_consumed()
         if isinstance(position, list):  # older stores have no checksum
             position, checksum = position
             if self._checksum_until(position) != checksum:
                 position, self.replacements = None, 1
-        if position is None and known:
-            self._header = Lines(self._coming[:known], self.name, 1, top=True, skipped=True)
-        while self._coming and (left := max(position or 0, known) - self._offset) > 0:
-            self._advance(self._coming[:left])
-            self._coming = self._coming[left:] or self._next()
+        self._skip_to(position or 0)
 
     def read(self) -> list[Lines]:
-        if header := self._header:
-            self._header, self.behind = None, True
-            return [header]
+        if self.recognise and self._content is None:
+            start = b"" if self._offset else self._coming
+            self._skip_to(self._text_consumed(self.recognise))
+            if header := start[: self._offset]:
+                self.behind = True
+                return [Lines(header, self.name, 1, top=True, skipped=True)]
         data, top = self._coming, self._offset == 0
         self._coming = self._next()
         self._advance(data)
@@ -68,6 +70,11 @@ class ReplayedFile(LineSource):
         with plain_read_errors(self.name):
             return next(self._chunks, b"")
 
+    def _skip_to(self, offset: int) -> None:
+        while self._coming and (left := offset - self._offset) > 0:
+            self._advance(self._coming[:left])
+            self._coming = self._coming[left:] or self._next()
+
     def _advance(self, text: bytes) -> None:
         self._offset += len(text)
         self._checksum = zlib.crc32(text, self._checksum)
@@ -82,11 +89,9 @@ class ReplayedFile(LineSource):
                     break
         return checksum
 
-    def _text_consumed(self) -> int:
+    def _text_consumed(self, recognise: Recogniser) -> int:
         """How many bytes of its text the store has consumed, under whatever name."""
-        if self.recognise is None:
-            return 0
-        self._content = content = self.recognise(self._path, self.name)
+        self._content = content = recognise(self._path, self.name)
         with plain_read_errors(self.name), open_decompressed(self._path) as file:
             start = prefix(file, content.length)
             length = sum(map(len, chunks(start, start.peek())))

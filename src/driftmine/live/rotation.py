@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -180,10 +180,13 @@ class Rotation:
         return RotatedFile(path, status, head)
 
 
-def is_rotated_name(path: Path, log: Path) -> bool:
-    """Whether a path is one that this log may be rotated to, in its own folder."""
-    names = f"(?:{_rotated_names(log)})(?:{_COMPRESSED})?"
-    return path.parent == log.parent and re.fullmatch(names, path.name) is not None
+def rotated_among(files: Sequence[Path]) -> set[Path]:
+    """Those files whose names another of them may be rotated to, in its own folder."""
+    found = set()
+    for log in files:
+        names = re.compile(f"(?:{_rotated_names(log)})(?:{_COMPRESSED})?")
+        found |= {f for f in files if names.fullmatch(f.name) and f.parent == log.parent}
+    return found
 
 
 def text_start(file: BinaryIO) -> int:

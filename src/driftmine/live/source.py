@@ -3,9 +3,8 @@
 import io
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from driftmine.core.errors import DriftmineError, LostDataWarning, warn
 from driftmine.history.ledger import ConsumedBytes
@@ -27,11 +26,22 @@ class Lines(NamedTuple):
     consumed: ConsumedBytes | None = None  # their file's bytes up to their end, for a history
 
 
+class Recogniser(Protocol):
+    """Finds the bytes of a file that a store has consumed.
+
+    A source that goes on from an `offset` beyond those says so. The result is then marked `partial`
+    if rows lie in between.
+    """
+
+    def __call__(self, path: Path, name: str, offset: int = 0) -> ConsumedBytes: ...
+
+
 class LineSource(ABC):
     """Lines as they arrive. `position` is always just past those that `read` has returned."""
 
     name: str  # what messages call it
     key: str | None = None  # under which a store keeps its position, if it can be resumed
+    path: Path | None = None  # the name of its file, in a folder with no symbolic links
     format: str | None = None  # the format that its name suggests
     is_text = True  # whether a record may run on from one read into the next
     ended = False
@@ -40,9 +50,7 @@ class LineSource(ABC):
     gaps = 0  # how often data was gone before it could be read
     lost_rows = 0  # how many rows those gaps held, as far as that is known
     replacements = 0  # how often another file has taken the place of one that was not rotated
-
-    # Where a store records the bytes that it has consumed, this finds how many of a file those are.
-    recognise: Callable[[Path, str], ConsumedBytes] | None = None
+    recognise: Recogniser | None = None  # where a store records the bytes that it has consumed
 
     @abstractmethod
     def read(self) -> list[Lines]:
@@ -61,6 +69,11 @@ class LineSource(ABC):
     def lanes(self) -> dict[int, bool]:
         """The number of each lane, and whether more of its lines are known to be waiting."""
         return {0: self.behind}
+
+    @property
+    def backlog(self) -> list[Path]:
+        """The files that it has yet to read, or to finish, oldest first."""
+        return []
 
     def start(self, position: Any) -> None:  # noqa: B027 (a pipe starts where it is)
         """Go to a stored position, or with `None` to the first one."""

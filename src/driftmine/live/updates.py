@@ -7,7 +7,7 @@ from typing import Any
 from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import DriftmineError, option, quote
 from driftmine.history.ledger import ConsumedBytes
-from driftmine.live.checkpoint import HistoryCheckpointer
+from driftmine.live.history_checkpoint import HistoryCheckpointer
 from driftmine.live.stream import Stream, row_count
 from driftmine.read import Reading, Rows, read_baskets, read_events
 from driftmine.read.files import open_decompressed

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from driftmine.core.arrays import Ints
 from driftmine.core.clock import LAST_TICK, SECOND
+from driftmine.core.errors import DriftmineError
 from driftmine.core.stream_time import NEVER, PATIENCE
-from driftmine.live.checkpoint import Checkpointer, HistoryCheckpointer
+from driftmine.live.checkpoint import Checkpointer
+from driftmine.live.history_checkpoint import stored_history
 from driftmine.live.reader import Batch, Lane, Reader
 from driftmine.live.report import Report
 from driftmine.live.source import LineSource
@@ -69,27 +71,29 @@ class Watcher:
     """Passes each batch of rows to the stream, and yields the stream's reports.
 
     Between two batches, the sources' positions and the stream's contents agree exactly, so both can
-    be committed together.
+    be committed together. The sources have been started at `positions`.
     """
 
     def __init__(
-        self, sources: Sequence[LineSource], stream: Stream, checkpointer: Checkpointer | None
+        self,
+        sources: Sequence[LineSource],
+        positions: Mapping[str, Any],
+        stream: Stream,
+        checkpointer: Checkpointer | None,
     ) -> None:
         self.stream, self._checkpointer = stream, checkpointer
-        self._reader = Reader(sources, (checkpointer or stream).reading, events=stream.events)
+        self._reader = Reader(
+            sources, positions, (checkpointer or stream).reading, events=stream.events
+        )
         self._names = [source.name.strip("'\"") for source in sources]
         self._watermark = Watermark()
-        positions = checkpointer.positions if checkpointer else {}
         is_durable = checkpointer is not None and checkpointer.is_durable
-        if is_durable and isinstance(checkpointer, HistoryCheckpointer):
-            for source in sources:
-                source.recognise = checkpointer.recognise
-        self._reader.start(positions)
+        self._history = stored_history(checkpointer)
         self._can_resume = is_durable and all(source.key for source in sources)
         replacements = sum(source.replacements for source in sources)  # since the last run
         self._batch = Batch(replacements=replacements)  # the last one that was taken in
-        if replacements:
-            self._expect_repeats()
+        if replacements and self._history:
+            self._history.compare_anew()
         if any(source.key in positions for source in sources):
             stream.start_over_before = NEVER
         elif self._can_resume:
@@ -147,8 +151,8 @@ class Watcher:
         self._batch, counts = batch, stream.counts
         counts.bad_rows, counts.lost_rows, counts.gaps = batch.bad_rows, batch.lost_rows, batch.gaps
         for lane, (rows, consumed) in batch.rows:
-            if consumed and isinstance(self._checkpointer, HistoryCheckpointer):
-                self._checkpointer.note(consumed, rows)
+            if consumed and self._history:
+                self._history.note(consumed, rows)
             if len(times := stream.add(rows, waited)):
                 self._watermark.note(lane, times, stream.now)
                 ordinary = times[times <= stream.now] if stream.clock.timed else times
@@ -160,9 +164,14 @@ class Watcher:
 
     def _expect_repeats(self) -> None:
         """A file that was replaced, and not rotated, may be an export with rows that are held."""
-        if self._can_resume and isinstance(self._checkpointer, HistoryCheckpointer):
-            self._commit()
-            self._checkpointer.compare_anew()
+        if self._history is None:
+            return
+        self._history.compare_anew(self._batch.positions)
+        if self._history.have_rows_in_common([source.backlog for source in self._reader.sources]):
+            raise DriftmineError(
+                "A file has been replaced by one that has rows in common with another of these "
+                "files. Start again with the same options, to count those rows once and go on."
+            )
 
     def _falls_idle(self, batch: Batch) -> bool:
         """Whether the wait for a row from any source has just become as long as a period."""
