@@ -205,3 +205,22 @@ def test_a_replaced_file_waits_while_another_is_inside_a_record(tmp_path, store,
     with monitor.watch([log, backlog], fields="message") as watcher:
         list(watcher.reports(is_stopping))
     assert total(store) == 80
+
+
+@pytest.mark.parametrize("first", [ingest, watch])
+@pytest.mark.parametrize("second", [ingest, watch])
+@pytest.mark.parametrize("numbers", [range(251, 400), [*range(500, 601), *range(50)]])
+def test_buckets_without_times_are_no_disguise_for_a_repeat(write, store, first, second, numbers):
+    first(store, write("a.csv", range(300)), bucket=4, item="v")
+    with pytest.raises(dm.DriftmineError, match="repeats a stretch"):
+        second(store, write("b.csv", numbers))
+    assert total(store) == 75
+
+
+def test_a_copy_among_files_with_buckets_and_no_times_counts_once(write, store):
+    files = [write("a.csv", range(302)), write("b.csv.gz", range(302)), write("c.csv", range(400))]
+    with pytest.raises(dm.DriftmineError, match="Add them with ingest"):
+        watch(store, files, bucket=4, item="v")
+    assert not store.exists()
+    ingest(store, files, bucket=4, item="v")
+    assert total(store) == 100

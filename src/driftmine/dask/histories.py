@@ -105,6 +105,8 @@ def _add_on_cluster(intake: Intake, source: Any, new: list[File], stamped: Any =
         (shards := Shards.of(parts, events=events)).report()
     if new and not stamps(source).items() <= stamped.items():  # a file has grown meanwhile
         return False
+    if new and reading.groups_by_time and not shards.clock.timed:  # see `line_runs.py`
+        return False
     first = 0 if shards.clock.timed else before.extent.end
     records = _records(before, parts, shards, new, first)
     if _needs_held_rows(intake, shards, parts, records):

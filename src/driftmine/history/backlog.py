@@ -15,17 +15,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftmine.core.arrays import Flags, Ints, Masks, plain
+from driftmine.core.arrays import Flags, Ints, Masks
 from driftmine.core.errors import DriftmineError, held_warnings
 from driftmine.history.files import File, add_file
 from driftmine.history.fingerprints import RUN, run_hash, run_hashes
 from driftmine.history.growth import has_multirow_baskets, rows_of_prefix
 from driftmine.history.intake import Intake
 from driftmine.history.kind import Data
+from driftmine.history.line_runs import line_hashes
 from driftmine.history.overlap import InputComparison, Overlap, OverlapError
 from driftmine.history.state import State
 from driftmine.read import Reading
-from driftmine.read.rows import HASH
 
 _FIRST_ROWS = 4096  # of each file, which are looked for in the others
 
@@ -132,7 +132,7 @@ class Backlog:
         with suppress(DriftmineError):  # the stream says what is wrong, unless it can do without
             for rows in rows_of_prefix(kind, file.path, hashing, file.record.length):
                 if len(rows.frame):
-                    yield plain(rows.frame[HASH], np.uint64)
+                    yield line_hashes(rows)
 
 
 def _has_copies(starts: Sequence[_Start]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from driftmine.core.clock import LAST_TICK, NO_TIME, Interval, hull
 from driftmine.core.errors import DriftmineError
-from driftmine.history import files, format1, growth, removal
+from driftmine.history import files, format1, growth, line_runs, removal
 from driftmine.history.intake import Intake, Update
 from driftmine.history.kind import Data, row_extent
 from driftmine.history.ledger import ConsumedBytes, FileIdentity, id_of
@@ -36,6 +36,8 @@ class Feed:
 
     def __init__(self, history: History, reading: Reading, overlap: Overlap | None) -> None:
         self.reading = growth.with_row_hashes(reading)  # with which the caller parses the stream
+        if line_runs.are_needed(reading):
+            self.reading = replace(reading, hash_rows=True)
         self._history, self._overlap = history, overlap
         self._comparison = self._new_comparison()
         self._progress = WeakKeyDictionary[FileIdentity, FileProgress]()
@@ -67,7 +69,9 @@ class Feed:
         file = files.File.scan(path, self.reading, state, self._overlap)
         if self._overlap == "replace" and file.has_other_options:
             return content
-        file.check(Intake(state, self.reading, self._overlap), name, is_stream=True)
+        file.check(intake := Intake(state, self.reading, self._overlap), name, is_stream=True)
+        if intake.comparison() and not file.is_consumed:
+            file.with_line_runs(intake)
         if (old := file.consumed) is None:
             return self._catch_up(file, name) if self._starts_as_in_format_1(file) else content
         with open_decompressed(path) as stream:

@@ -16,8 +16,8 @@ import numpy as np
 
 from driftmine.core.clock import Interval, hull
 from driftmine.core.errors import held_warnings, option, quote
-from driftmine.history import format1
-from driftmine.history.fingerprints import EndRuns
+from driftmine.history import format1, line_runs
+from driftmine.history.fingerprints import EndRuns, known_runs
 from driftmine.history.growth import (
     Batches,
     Growth,
@@ -37,7 +37,7 @@ from driftmine.history.ledger import (
     record_ids,
     short_hash,
 )
-from driftmine.history.overlap import Overlap
+from driftmine.history.overlap import Overlap, OverlapError
 from driftmine.history.state import State
 from driftmine.read import Reading, tables
 from driftmine.read.formats import FORMATS
@@ -58,6 +58,7 @@ class File(NamedTuple):
     consumed_ids: list[int]  # of that record, and of those of shorter prefixes
     is_partly_held: bool  # whether more of it was read, but not all of those rows are held
     has_other_path: bool  # whether it was consumed under another, which its rows would show
+    runs: EndRuns | None = None  # of its source rows, if `with_line_runs` has found them
 
     @classmethod
     def scan(cls, path: Path, reading: Reading, state: State, overlap: Overlap | None) -> "File":
@@ -110,6 +111,7 @@ class File(NamedTuple):
     def finished_record(self, parts: Iterable[Record], positions: Interval) -> Record:
         """Its record, from those of its batches. Rows without times have these positions."""
         record = reduce(Record.extended, parts, self.record._replace(rows=0))
+        record = record if self.runs is None else self.runs.noted_in(record)
         return record if record.start < record.end else record.covering(positions)
 
     def check(self, intake: Intake, name: str | None = None, *, is_stream: bool = False) -> None:
@@ -126,6 +128,20 @@ class File(NamedTuple):
         is_whole = self.is_consumed and old is not None and not old.bad_rows
         if self.has_other_options and (is_stream or not is_whole):
             intake.ask(f"The start of {name} was taken in with other options.")
+
+    def with_line_runs(self, intake: Intake) -> "File":
+        """The file with its `runs`, where those are needed. One that has another's is refused."""
+        if not line_runs.are_needed(intake.reading):
+            return self
+        kind, known = intake.state.kind, known_runs(intake.state.ledger, self.consumed_ids)
+        found = line_runs.scan(kind, self.path, intake.reading, self.record.length, known)
+        if found and found.has_repeat and intake.overlap != "add":
+            raise OverlapError(
+                f"{quote(self.path, 200)} has no times, and repeats a stretch of the rows of an "
+                "earlier file, which made other baskets there. Nothing was changed. Give only the "
+                f"new rows, or pass {option('overlap', 'add')} if these are other rows."
+            )
+        return self._replace(runs=found.ends) if found else self
 
 
 def digests_of(reading: Reading, state: State) -> tuple[int, int]:
@@ -154,12 +170,34 @@ def add_files(intake: Intake, paths: Sequence[Path]) -> None:
             add_file(intake, file)
         else:
             together[path] = file
-    if files := list(together.values()):
+    files, copies = _without_copies(intake, list(together.values()))
+    if files:
         extent = intake.add_input(_reader(intake, files)(), intake.comparison())
         for file in files:
             batches = read_prefix(kind, file.path, reading, file.record.length)
             parts = [record_of_rows(kind, batch) for batch in batches]
             intake.state = with_records(intake.state, [file.finished_record(parts, extent)])
+    for path in copies:
+        add_file(intake, File.scan(path, reading, intake.state, intake.overlap))
+
+
+def _without_copies(intake: Intake, files: list[File]) -> tuple[list[File], list[Path]]:
+    """Set apart the files that start with all the bytes of an earlier one among them.
+
+    That is needed only where baskets are made by counting rows. Elsewhere, a row that comes twice
+    joins the same basket twice, which changes nothing.
+    """
+    if not line_runs.are_needed(intake.reading):
+        return files, []
+    seen, others, copies = Intake(intake.state, intake.reading, intake.overlap), [], []
+    for path in (file.path for file in files):
+        if not (file := File.scan(path, seen.reading, seen.state, seen.overlap)).is_new:
+            copies.append(path)
+            continue
+        others.append(file := file.with_line_runs(seen))
+        if file.runs is not None:
+            seen.state = with_records(seen.state, [file.runs.noted_in(file.record)])
+    return others, copies
 
 
 def add_file(intake: Intake, file: File, read: Batches | None = None) -> None:
@@ -168,6 +206,7 @@ def add_file(intake: Intake, file: File, read: Batches | None = None) -> None:
     if file.consumed and file.is_unchanged:
         intake.counts["skipped"] += file.consumed.rows
         return
+    file = file.with_line_runs(intake)
     kind, read = intake.state.kind, read or _reader(intake, [file])
     if file.consumed is None and format1.has_digests(intake.state.ledger):
         read = cached_if_small(kind, read)

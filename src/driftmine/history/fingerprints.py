@@ -81,8 +81,12 @@ class EndRuns(NamedTuple):
         """The runs once the input has had these rows too."""
         size = min(len(data), RUN)
         ends = data.between(0, size), data.between(len(data) - size, len(data))
-        first, last = (fingerprints(kind, end, by_row=True) for end in ends)
-        return EndRuns(np.append(self.first, first)[:RUN], np.append(self.last, last)[-RUN:])
+        return self.followed_by(*(fingerprints(kind, end, by_row=True) for end in ends))
+
+    def followed_by(self, first: Masks, last: Masks) -> "EndRuns":
+        """The same, given the hashes of the first and the last of those rows."""
+        head, tail = np.append(self.first, first[:RUN]), np.append(self.last, last[-RUN:])
+        return EndRuns(head[:RUN], tail[-RUN:])
 
     def noted_in(self, record: Record) -> Record:
         """The record with the hash of each run."""

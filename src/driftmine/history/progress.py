@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from driftmine.core.clock import NO_TIME, Interval
 from driftmine.core.errors import DriftmineError, held_warnings
+from driftmine.history import line_runs
 from driftmine.history.fingerprints import EndRuns
 from driftmine.history.kind import Kind
 from driftmine.history.ledger import Record
 from driftmine.read import BadRows, Reading, Rows, baskets_of, events_of
 
-KEPT_ROWS = 4096  # at each end of a file, which is enough to make the baskets of a run
+_KEPT_ROWS = 4096  # at each end of a file, which is enough to make the baskets of a run
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,22 @@ class EndRows:
 
     first: Rows | None = None
     last: Rows | None = None
-    count: int = 0  # of all the rows
 
-    def extended(self, rows: Rows, reading: Reading) -> "EndRows":
+    def extended(self, rows: Rows) -> "EndRows":
         """The ends once the file has had these rows too."""
         if not len(rows.frame):
             return self
-        rows, count = replace(rows, bad=BadRows()), self.count + len(rows.frame)
+        rows = replace(rows, bad=BadRows())
         first, last = (Rows.concat([end, rows]) if end else rows for end in (self.first, self.last))
-        bucket = rows.clock.duration(reading.bucket or 1, "bucket").ticks
-        dropped = max(count - KEPT_ROWS, 0) // bucket * bucket  # the rest starts with a bucket
-        head, tail = first.frame.head(KEPT_ROWS), last.frame.tail(count - dropped)
-        return EndRows(replace(first, frame=head), replace(last, frame=tail.rechunk()), count)
+        head, tail = first.frame.head(_KEPT_ROWS), last.frame.tail(_KEPT_ROWS)
+        return EndRows(replace(first, frame=head), replace(last, frame=tail.rechunk()))
 
     def runs(self, kind: Kind, reading: Reading) -> EndRuns:
         """The file's first and last run."""
         if self.first is None or self.last is None:
             return EndRuns()
+        if line_runs.are_needed(reading):
+            return EndRuns().followed_by(*map(line_runs.line_hashes, (self.first, self.last)))
         assemble = events_of if kind.noun == "event" else baskets_of
         reading = replace(reading, skip_bad=True, learner=copy(reading.learner))
         with held_warnings():  # the stream has given them
@@ -61,11 +61,11 @@ class FileProgress:
 
     def note(self, rows: Rows, kind: Kind, reading: Reading) -> None:
         """Take the next rows of a file that has no times."""
-        if not self.ends.count and self._needs_earlier(rows, kind, reading):
+        if self.ends.last is None and self._needs_earlier(rows, kind, reading):
             with suppress(OSError, DriftmineError):  # it may have been rotated
                 for part in self.read_earlier():
-                    self.ends = self.ends.extended(part, reading)
-        self.ends = self.ends.extended(rows, reading)
+                    self.ends = self.ends.extended(part)
+        self.ends = self.ends.extended(rows)
 
     def _needs_earlier(self, rows: Rows, kind: Kind, reading: Reading) -> bool:
         """Whether the file's runs take more than its first new rows and its earlier record.
@@ -74,5 +74,5 @@ class FileProgress:
         """
         if self.earlier is None or not len(rows.frame):
             return False
-        later = EndRows().extended(rows, reading).runs(kind, reading).noted_in(self.earlier)
-        return not (self.earlier.first_run and later.last_run) or reading.bucket is not None
+        later = EndRows().extended(rows).runs(kind, reading).noted_in(self.earlier)
+        return not (self.earlier.first_run and later.last_run)

@@ -11,7 +11,7 @@ from driftmine.core.data import BasketData
 from driftmine.core.groups import GROUP
 from driftmine.read import KEY, LABEL, TIME, BadRows, Reading, Rows, baskets_of, grouping
 from driftmine.read.raw import concat_frames
-from driftmine.read.rows import WEIGHT
+from driftmine.read.rows import HASH, WEIGHT
 
 _MANY = 100_000  # rows that may pile up before they are closed or thinned
 _STRAGGLER = 100  # without times, a basket that stays open for so many lingers is closed
@@ -62,7 +62,7 @@ class OpenBaskets:
                 numbers = pl.int_range(self.numbered, self.numbered + len(frame), eager=True)
                 frame = frame.with_columns(numbers.alias(TIME))
             self.numbered = int(frame[TIME][-1]) + 1
-            self._hold([*self._frames, frame.select(sorted(frame.columns))])
+            self._hold([*self._frames, frame.select(sorted({*frame.columns} - {HASH}))])
 
     def add_baskets(self, baskets: BasketData) -> None:
         """Take baskets that are open, by making up rows from which they would have formed."""

@@ -110,6 +110,12 @@ class HistoryCheckpointer(Checkpointer):
         backlog = Backlog(self._history._state, logs, reading, overlap)
         if not (backlog.repeats_itself() or backlog.repeats_held_rows()):
             return False
+        if overlap is None and reading.groups_by_time and not reading.time:
+            raise OverlapError(
+                "Some rows of these files are repeats, which takes an update. Without times, a "
+                "stream cannot continue its last bucket or visit. Nothing was changed. Add them "
+                f"with ingest, or pass {option('overlap', 'add')} to skip only what is a copy."
+            )
         paths = [path for log in logs for path in log]
         self._history._update(paths, overlap, {"where": ""} | reading.options())
         warn(
