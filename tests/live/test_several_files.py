@@ -38,9 +38,9 @@ def watch(store, files, *, change=None, **options):
     polls = count()
 
     def is_stopping():
-        if (poll := next(polls)) == 3:
+        if (poll := next(polls)) == 6:
             change()
-        return poll > 12
+        return poll > 14
 
     monitor = dm.Monitor(every=100_000, top=1, store=store)
     with monitor.watch(files, follow=bool(change), **options) as watcher:
@@ -130,7 +130,7 @@ def test_the_backlog_of_two_servers_is_reported(write, store):
 def test_a_new_export_is_compared_with_an_old_one_that_is_named_again(write, store):
     files = [write("a.csv", range(300))]
     watch(store, files, **TIMED)
-    with pytest.warns(dm.DriftmineWarning, match="Reports begin after it"):
+    with pytest.warns(dm.DriftmineWarning, match="Reports begin after that"):
         watch(store, [*files, write("b.csv", range(250, 600))])
     assert total(store) == 600
 
@@ -224,3 +224,59 @@ def test_a_copy_among_files_with_buckets_and_no_times_counts_once(write, store):
     assert not store.exists()
     ingest(store, files, bucket=4, item="v")
     assert total(store) == 100
+
+
+def test_a_line_that_a_log_repeats_after_its_rotation_counts_twice(write, store):
+    files = [write("a.csv.1", range(100)), write("a.csv", range(99, 200))]
+    assert watch(store, files, **TIMED)[-1].total == total(store) == 201
+
+
+def test_an_export_that_is_named_like_a_rotation_is_still_compared(write, store):
+    watch(store, [write("a-2025-01-31.csv", range(100)), write("a.csv", range(50, 200))], **TIMED)
+    assert total(store) == 200
+
+
+def test_servers_that_come_to_share_lines_are_resumed_after_a_rotation(write, store):
+    watch(store, [write("a.csv", range(100)), write("b.csv", range(100), "b")], **TIMED)
+    for name, start in [("a.csv", 100), ("b.csv", 105)]:
+        store.with_name(name).rename(store.with_name(f"{name}.1"))
+        write(name, range(start, 120), "health")
+    watch(store, f"{store.parent}/?.csv*")
+    assert total(store) == 235
+
+
+def test_rotations_that_a_first_run_passed_over_are_added_once_they_are_named(write, store):
+    write("a.csv.1.gz", range(100))
+    watch(store, write("a.csv", range(100, 200)), **TIMED)
+    for _ in range(2):
+        watch(store, f"{store.parent}/a.csv*")
+        assert total(store) == 200
+
+
+def test_a_rotation_in_another_folder_belongs_to_its_log(write, store):
+    store.with_name("old").mkdir()
+    files = [write("old/a.csv.1", range(100)), write("a.csv", range(100, 200))]
+    with dm.Monitor(every="1h", store=store).watch(files, follow=False, **TIMED) as watcher:
+        list(watcher.reports())
+        assert len(watcher._reader.sources) == 1
+    assert total(store) == 200
+
+
+def test_a_server_can_be_added_to_a_run_that_starts_at_the_latest(write, store):
+    for length in (100, 150):
+        watch(store, write("a.csv", range(length)), start_at="latest", **TIMED)
+    watch(store, [write("a.csv", range(160)), write("b.csv", range(160), "b")], start_at="latest")
+    assert total(store) == 60
+
+
+def test_a_growing_file_that_is_named_like_a_rotation_is_a_gap_until_the_next_run(write, store):
+    files = [write("a.1.csv", range(30), "b"), write("a.csv", range(30))]
+
+    def grow():
+        with files[0].open("a") as file:
+            file.write(as_csv(range(30, 40), "b").partition("\n")[2])
+
+    with pytest.warns(dm.LostDataWarning, match="is not followed"):
+        watch(store, files, change=grow, **TIMED)
+    watch(store, files)
+    assert total(store) == 70

@@ -21,7 +21,7 @@ An input passes through these files in order:
 3. `upkeep` adds the new rows, and calls `rolling` to keep to the frame and the budget.
 
 A stream takes the same way, piece by piece, through a `feed`. That keeps the `progress` of each of
-its files, whose `backlog` has first been checked for repeats.
+its files, which `pending` has first checked for repeats.
 
 Only the packages `baskets` and `events` know what a summary is.
 """

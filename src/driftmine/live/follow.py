@@ -1,7 +1,7 @@
 """Following a log file while it grows, is rotated, or is truncated."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -37,13 +37,19 @@ class FollowedFile(LineSource):
 
     Without `follow`, the source ends where the file does. A last line with no newline then counts,
     unless a later run will `resume` and may find that line longer.
+
+    A first run starts with the rotated files that are `named`, as by `app.log*`, and passes over
+    the others.
     """
 
-    def __init__(self, path: Path, *, follow: bool, latest: bool, resume: bool) -> None:
-        self.path = path.parent.resolve() / path.name
-        self.name, self.key, self.format = quote(path, 200), str(self.path), formats.by_name(path)
+    def __init__(
+        self, path: Path, *, follow: bool, latest: bool, resume: bool, named: Sequence[Path] = ()
+    ) -> None:
+        self.name, self.key = quote(path, 200), str(path.parent.resolve() / path.name)
+        self.format = formats.by_name(path)
         self._path, self._follow, self._latest, self._resume = path, follow, latest, resume
-        self._rotation = Rotation(path)
+        self._rotation, self._named = Rotation(path), {file.resolve() for file in named}
+        self._named_sizes: dict[Path, tuple[int, int]] = {}  # inode and size, once they were read
         self._file: BinaryIO = path.open("rb")
         self._offset = 0
         self._head = self._tail = b""  # the first and the last bytes read from this file
@@ -63,7 +69,7 @@ class FollowedFile(LineSource):
         }
 
     @property
-    def backlog(self) -> list[Path]:
+    def pending_files(self) -> list[Path]:
         if self._is_current():
             has_more = self._offset < self._status.st_size
             return [self._path] if has_more and not (self._latest and self._header) else []
@@ -72,15 +78,19 @@ class FollowedFile(LineSource):
         return [*(file.path for file in own + later), *filter(Path.is_file, [self._path])]
 
     @property
-    def rotations(self) -> list[Path]:
-        """All the files that the log has been rotated to."""
-        return [file.path for file in self._rotation.files()]
+    def passed_files(self) -> list[Path]:
+        if self._latest or not self._named:
+            return []
+        named = self._named.difference(self.pending_files)
+        return [file.path for file in self._rotation.files() if file.path in named]
 
     def start(self, position: Any) -> None:
         rotation = self._rotation
         if position is None:
             old = rotation.files()
-            rotation.mark_read(file.fingerprint for file in old[: self._first_to_finish(old)])
+            passed = old[: self._first_to_finish(old)]
+            passed = [file for file in passed if self._latest or file.path not in self._named]
+            rotation.mark_read(file.fingerprint for file in passed)
             if missed := self._missed_file(head_of(self._file)):
                 self._open(missed)
             elif self._latest:
@@ -122,6 +132,7 @@ class FollowedFile(LineSource):
             self._move_on()
             return []
         self.behind, self.ended = False, not self._follow
+        self._check_named_are_finished()
         if block and self.ended:
             warn(f"The last line of {self.name} has no end yet, so it is left for the next run.")
         return []
@@ -153,6 +164,21 @@ class FollowedFile(LineSource):
                 data = data.partition(b"\n")[2]
         consumed = content.copy() if content else None
         return Lines(data, self._origin, 1 if top else None, top, consumed=consumed)
+
+    def _check_named_are_finished(self) -> None:
+        """Report a gap, once, for each named file that looks rotated but is still written to."""
+        for path in list(self._named):
+            with suppress(OSError):
+                status = path.stat()
+                inode, size = self._named_sizes.setdefault(path, (status.st_ino, status.st_size))
+                if status.st_ino != inode:  # its name has passed to another, so it was a rotation
+                    self._named.remove(path)
+                elif status.st_size > size:
+                    self._named.remove(path)
+                    self.report_gap(
+                        f"{quote(path, 200)} has grown. By its name it is a rotation of "
+                        f"{self.name}, so it is not followed. If it is a log of its own, rename it."
+                    )
 
     def _has_finished_half_line(self) -> bool:
         """Whether the consumed bytes end inside a line, of which the rest has now been written."""
@@ -325,21 +351,6 @@ class FollowedFile(LineSource):
                 f"lines that it had after byte {offset:,} are lost. It is now read from its start."
             )
         self._seek(self._file, 0)
-
-
-class RotatedLog(FollowedFile):
-    """Reads, to its end, a rotated file that is named beside its log, as by `app.log*`.
-
-    Its name will pass to the next rotated file, which is for the log's own source to read. So its
-    position is kept under a digest of its first bytes, and it never moves on to another file.
-    """
-
-    def __init__(self, path: Path, *, latest: bool) -> None:
-        super().__init__(path, follow=False, latest=latest, resume=False)
-        self.key = f"rotated {sha256(head_of(self._file)).hexdigest()}"
-
-    def _is_current(self) -> bool:
-        return True
 
 
 def _tail_of(file: BinaryIO, offset: int) -> bytes:

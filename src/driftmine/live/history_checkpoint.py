@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from driftmine.core.clock import LAST_TICK, Interval
-from driftmine.core.errors import option, warn
+from driftmine.core.errors import listing, option, warn
 from driftmine.frames import check_clock
-from driftmine.history import format1
-from driftmine.history.backlog import Backlog
+from driftmine.history import format1, line_runs
 from driftmine.history.fingerprints import fingerprints
 from driftmine.history.growth import rows_of_prefix
 from driftmine.history.ledger import ConsumedBytes
 from driftmine.history.overlap import Overlap, OverlapError
+from driftmine.history.pending import Log, PendingFiles
 from driftmine.live.checkpoint import Checkpointer
 from driftmine.live.source import LineSource
 from driftmine.live.stream import Stream
@@ -54,7 +54,7 @@ class HistoryCheckpointer(Checkpointer):
         self._history, self._given_overlap, self._keys = history, overlap, list(keys)
         self._has_open = False  # whether the history's open baskets are the stream's
         self._too_late = 0  # events that the history has left out
-        self.is_resumed = False  # whether the sources led when the last run ended, and still do
+        self._leaders = self.positions.keys() & self._marks.get(_LEADERS, self.positions)
         if not history._state.empty:
             check_clock(history._state.clock, stream.clock, history._state.kind.noun)
         open_rows = self._marks.get(_OPEN, pl.DataFrame())
@@ -88,46 +88,59 @@ class HistoryCheckpointer(Checkpointer):
 
         The rows so far are committed first, if their `positions` are given.
         """
-        self._leads, self._first_end = False, LAST_TICK
+        self._leads, self._first_end = False, LAST_TICK  # so that this commit names no leaders
         if positions is not None:
             self.commit(positions)
         with self._lock:
             self._feed.compare_anew(self._given_overlap)
             self._first_end = self._feed.end
 
-    def have_rows_in_common(self, logs: Sequence[Sequence[Path]]) -> bool:
-        """Whether files that the stream is about to read side by side may repeat each other."""
-        backlog = Backlog(self._history._state, logs, self.reading, self._given_overlap)
-        return backlog.repeats_itself()
-
-    def ingest_if_overlapping(
-        self, logs: Sequence[Sequence[Path]], reading: Reading, overlap: Overlap | None
-    ) -> bool:
-        """Add files by an update if they repeat each other or held rows, and return whether so.
-
-        The stream is then stale, and must be started again.
-        """
-        backlog = Backlog(self._history._state, logs, reading, overlap)
-        if not (backlog.repeats_itself() or backlog.repeats_held_rows()):
-            return False
-        if overlap is None and reading.groups_by_time and not reading.time:
-            raise OverlapError(
-                "Some rows of these files are repeats, which takes an update. Without times, a "
-                "stream cannot continue its last bucket or visit. Nothing was changed. Add them "
-                f"with ingest, or pass {option('overlap', 'add')} to skip only what is a copy."
-            )
-        paths = [path for log in logs for path in log]
-        self._history._update(paths, overlap, {"where": ""} | reading.options())
-        warn(
-            "Some rows of these files are repeats, so what the files hold now has been added as by "
-            "an update. Reports begin after it."
-        )
-        return True
-
-    def serve(self, sources: Sequence[LineSource]) -> None:
+    def attach(self, sources: Sequence[LineSource]) -> None:
         """Have the sources pass over the bytes that the history has consumed."""
         for source in sources:
             source.recognise = self.recognise
+
+    def pending(self, sources: Sequence[LineSource]) -> list[Log]:
+        """The files that each source has yet to read. One that led in the last run is not new."""
+        return [
+            Log(source.pending_files, source.key not in self._leaders or source.replacements > 0)
+            for source in sources
+        ]
+
+    def repeat_each_other(self, logs: Sequence[Log]) -> bool:
+        """Whether files that the stream is about to read may have the same rows."""
+        state, overlap = self._history._state, self._given_overlap
+        return PendingFiles(state, logs, self.reading, overlap).repeat_each_other()
+
+    def ingest_first(
+        self,
+        logs: Sequence[Log],
+        reading: Reading,
+        overlap: Overlap | None,
+        passed: Sequence[Path] = (),
+    ) -> bool:
+        """Add by an update what the stream could not count rightly, and return whether any was.
+
+        That is all of the `logs`, if they repeat each other or held rows; and what is not consumed
+        of the `passed` files. The stream is then stale, and must be started again.
+        """
+        state = self._history._state
+        paths = PendingFiles(state, [Log(passed)], reading, overlap).unconsumed
+        pending = PendingFiles(state, logs, reading, overlap)
+        if pending.repeat_each_other() or pending.repeat_held_rows():
+            paths += [path for log in logs for path in log.paths]
+        if not paths:
+            return False
+        if overlap is None and line_runs.are_needed(reading):
+            raise OverlapError(
+                "These files may repeat rows, which takes an update. Without times, a stream "
+                "cannot continue its last bucket or visit. Nothing was changed. Add them with "
+                f"ingest, or pass {option('overlap', 'add')} to skip only what is a copy."
+            )
+        self._history._update(paths, overlap, {"where": ""} | reading.options())
+        names = listing([path.name for path in paths], 5)
+        warn(f"Added {names} as by an update, since rows may be repeats. Reports begin after that.")
+        return True
 
     def recognise(self, path: Path, name: str, offset: int = 0) -> ConsumedBytes:
         """A `Recogniser`, which the reading thread calls."""
@@ -207,10 +220,9 @@ class HistoryCheckpointer(Checkpointer):
     def _go_on_from_last_run(self, open_rows: pl.DataFrame) -> None:
         """Give the stream the state and the open baskets that the last run committed."""
         stream = self._stream
-        leaders = self.positions.keys() & self._marks.get(_LEADERS, self.positions)
-        self.is_resumed = bool(self._keys) and leaders.issuperset(self._keys)
-        self._leads |= self.is_resumed
-        self.begin_input(stream.reading, "add" if self.is_resumed else self._given_overlap)
+        is_resumed = bool(self._keys) and self._leaders.issuperset(self._keys)
+        self._leads |= is_resumed
+        self.begin_input(stream.reading, "add" if is_resumed else self._given_overlap)
         if stream.open is not None and len(open_rows):
             stream.open.add(open_rows)
             self._has_open = True
@@ -220,7 +232,7 @@ class HistoryCheckpointer(Checkpointer):
         """Start the stream at the history's end, with its newest rows if they were read alike."""
         stream, state = self._stream, self._history._state
         if self._given_overlap == "replace":  # so the files are read again
-            self.positions = {}
+            self.positions, self._leaders = {}, set()
         if len(open_rows):
             self._close_old_baskets(open_rows if self._is_untouched() else None)
         self.begin_input(stream.reading, self._given_overlap)

@@ -22,11 +22,11 @@ from driftmine.core.query import (
 )
 from driftmine.episodes.view import check_span
 from driftmine.history.overlap import Overlap, checked_overlap
+from driftmine.history.pending import Log
 from driftmine.live import opening
 from driftmine.live.checkpoint import Checkpointer, WindowCheckpointer
 from driftmine.live.history_checkpoint import HistoryCheckpointer, stored_history
 from driftmine.live.report import Report
-from driftmine.live.rotation import rotated_among
 from driftmine.live.settings import Settings
 from driftmine.live.source import LineSource
 from driftmine.live.storage import Storage
@@ -211,10 +211,9 @@ class Monitor:
 
                 topic = Topic(name, kafka or {}, follow=follow, latest=latest)
                 sources.append(stack.enter_context(closing(topic)))
-            rotated = rotated_among(files)
             how = {"follow": follow, "latest": latest, "resume": self._storage.path is not None}
-            for path in files:
-                file = opening.open_file(path, **how, is_rotated=path in rotated)
+            for path, rotations in opening.logs_of(files).items():
+                file = opening.open_file(path, **how, named=rotations)
                 sources.append(stack.enter_context(closing(file)))
             keys, self._is_closed = [each.key for each in sources], True
             try:
@@ -299,7 +298,8 @@ class Monitor:
             if self._stream is None:
                 start()
             history = stored_history(self._checkpointer)
-            if history and history.ingest_if_overlapping([[f] for f in files], reading, overlap):
+            logs = [Log([*old, log]) for log, old in opening.logs_of(files).items()]
+            if history and history.ingest_first(logs, reading, overlap):
                 self._stop(failed=False)
                 start()
         else:
@@ -348,22 +348,22 @@ class Monitor:
     def _watcher(
         self, sources: Sequence[LineSource], start: Callable[[], Stream], overlap: Overlap | None
     ) -> Watcher:
-        """Start the stream and its sources. Files that repeat each other are first ingested."""
+        """Start the stream and its sources. Files that may repeat rows are first ingested."""
         stream = start()
         positions = dict(self._checkpointer.positions) if self._checkpointer else {}
         if history := stored_history(self._checkpointer):
-            history.serve(sources)
-        sources = opening.started(sources, positions)
-        is_new = history and (not history.is_resumed or any(s.replacements for s in sources))
-        if (
-            history
-            and is_new
-            and history.ingest_if_overlapping([s.backlog for s in sources], stream.reading, overlap)
+            history.attach(sources)
+        for source in sources:
+            stored = positions.get(source.key or "")
+            source.start(stored and stored["position"])
+        passed = [path for source in sources for path in source.passed_files]
+        if history and history.ingest_first(
+            history.pending(sources), stream.reading, overlap, passed
         ):
-            self._stop(failed=False)  # and start again, from what the history now holds
+            self._stop(failed=False)  # and start again, with the sources where they are
             stream = start()
             if history := stored_history(self._checkpointer):
-                history.serve(sources)
+                history.attach(sources)
         return Watcher(sources, positions, stream, self._checkpointer)
 
     def _stop(self, *, failed: bool) -> None:

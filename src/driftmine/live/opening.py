@@ -1,14 +1,13 @@
-"""Opening and starting the sources that `watch` names."""
+"""Opening the sources that `watch` names."""
 
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from driftmine.core.errors import DriftmineError, option, quote, without_secrets
-from driftmine.live.follow import RECENT_ROTATIONS, FollowedFile, RotatedLog
+from driftmine.live.follow import RECENT_ROTATIONS, FollowedFile
 from driftmine.live.pipe import Pipe
 from driftmine.live.replay import ReplayedFile
 from driftmine.live.rotation import Rotation
@@ -47,43 +46,36 @@ def with_recent_rotations(files: Sequence[Path]) -> list[Path]:
     return logs + [old.path for log in logs for old in Rotation(log).files()[-RECENT_ROTATIONS:]]
 
 
-def open_file(
-    path: Path, *, follow: bool, latest: bool, resume: bool, is_rotated: bool
-) -> LineSource:
-    """Open a file, a named pipe or standard input.
+def logs_of(files: Sequence[Path]) -> dict[Path, list[Path]]:
+    """Each file that is a source, with those of the others that are its rotations."""
+    if len(files) < 2:
+        return {path: [] for path in files}
+    regular = list(filter(Path.is_file, files))
+    found = {log: Rotation(log).among(regular) for log in regular if _can_follow(log)}
+    rotated = {path for paths in found.values() for path in paths}
+    logs = {log: paths for log, paths in found.items() if log not in rotated}
+    taken = {path for paths in logs.values() for path in paths}
+    return {path: logs.get(path, []) for path in files if path not in taken}
 
-    `is_rotated` says that the log which it was rotated from is a source too. The other options are
-    those of `FollowedFile`.
-    """
+
+def open_file(
+    path: Path, *, follow: bool, latest: bool, resume: bool, named: Sequence[Path]
+) -> LineSource:
+    """Open a file, a named pipe or standard input. The options are those of `FollowedFile`."""
     if path == STANDARD_INPUT:
         return Pipe(os.dup(sys.stdin.fileno()), "the input")
     if not path.is_file():
         return Pipe(os.open(path, os.O_RDONLY | os.O_NONBLOCK), quote(path, 200))
-    with path.open("rb") as file:
-        head = file.peek()
-    check_is_text(head, quote(path))
-    if needs_conversion(head):
+    check_is_text(_head(path), quote(path))
+    if not _can_follow(path):
         return ReplayedFile(path)
-    if is_rotated:
-        return RotatedLog(path, latest=latest)
-    return FollowedFile(path, follow=follow, latest=latest, resume=resume)
+    return FollowedFile(path, follow=follow, latest=latest, resume=resume, named=named)
 
 
-def started(sources: Sequence[LineSource], positions: Mapping[str, Any]) -> list[LineSource]:
-    """Take each source to its stored position, or else to its first. Return those to be read.
+def _can_follow(path: Path) -> bool:
+    return not needs_conversion(_head(path))
 
-    A rotated file is left out if its log's source is going to read it. If the store keeps no record
-    of consumed bytes, so is one that this source may have read in an earlier run.
-    """
-    for source in sources:
-        stored = positions.get(source.key or "")
-        source.start(stored and stored["position"])
-    if len(sources) < 2:
-        return list(sources)
-    logs = [source for source in sources if isinstance(source, FollowedFile)]
-    coming = {path for log in logs for path in log.backlog[:-1]}
-    resumed = [log for log in logs if log.key in positions and not log.recognise]
-    past = {path for log in resumed for path in log.rotations}
-    return [
-        s for s in sources if not (s.path in coming or (s.path in past and s.key not in positions))
-    ]
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.peek()

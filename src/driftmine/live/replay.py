@@ -25,7 +25,6 @@ class ReplayedFile(LineSource):
 
     def __init__(self, path: Path) -> None:
         self.name, self.format, self._path = quote(path, 200), formats.by_name(path), path
-        self.path = path.parent.resolve() / path.name
         self._file: io.BufferedReader = unpacked(path.open("rb"))
         with plain_read_errors(self.name):
             self._chunks = chunks(self._file, self._file.peek())
@@ -38,7 +37,7 @@ class ReplayedFile(LineSource):
         return [self._offset, self._checksum]
 
     @property
-    def backlog(self) -> list[Path]:
+    def pending_files(self) -> list[Path]:
         return [] if self.ended else [self._path]
 
     def start(self, position: Any) -> None:

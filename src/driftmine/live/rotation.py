@@ -100,6 +100,13 @@ class Rotation:
         dated = iter(sorted(filter(_date, files), key=_date))
         return [next(dated) if _date(file) else file for file in files]
 
+    def among(self, files: Sequence[Path]) -> list[Path]:
+        """Those of some files that have the name and the folder of a rotation of this log."""
+        names, target = self._names(), self._path.resolve()
+        alike = [file for file in files if names.fullmatch(file.name) and not file.is_symlink()]
+        folders = self._folders() if alike else []
+        return [f for f in alike if f.parent.resolve() in folders and f.resolve() != target]
+
     def unread(self) -> list[RotatedFile]:
         """The rotated files that have not been marked as read, oldest first."""
         files = self.files()
@@ -144,24 +151,28 @@ class Rotation:
         others = {folder for folder in below if os.path.lexists(folder / target.name)}
         return sorted(beside | (below - others))
 
-    def _paths(self) -> list[Path]:
-        """Return the files whose names are rotated forms of the log's name.
-
-        A compressed file is left out while its original exists, as it may be incomplete.
-        """
+    def _names(self) -> re.Pattern[str]:
+        """The rotated forms of the log's name."""
         target = self._path.resolve()
         forms = [_rotated_names(path) for path in {self._path, target, self.opened_at}]
         if self._path.is_symlink():
             forms.append(_names_like(self.opened_at, rf"{_DATE}|^\d+(?=\.)"))  # as in `0.log`
         elif self.moved_to.name != target.name:
             forms.append(_names_like(self.moved_to, rf"{_DATE}|\d+(?=\D*$)"))
-        names = re.compile(f"(?:{'|'.join(forms)})(?:{_COMPRESSED})?")
+        return re.compile(f"(?:{'|'.join(forms)})(?:{_COMPRESSED})?")
+
+    def _paths(self) -> list[Path]:
+        """Return the files that have such names.
+
+        A compressed file is left out while its original exists, as it may be incomplete.
+        """
+        names = self._names()
         found = {
             Path(entry.path)
             for folder in self._folders()
             for entry in _entries(folder)
             if names.fullmatch(entry.name) and entry.is_file(follow_symlinks=False)
-        } - {target}
+        } - {self._path.resolve()}
         partial = {path for path in found if re.fullmatch(_COMPRESSED, path.suffix)}
         return sorted(found - {path for path in partial if path.with_suffix("") in found})
 
@@ -178,15 +189,6 @@ class Rotation:
             except (OSError, pa.ArrowException):
                 head = b""
         return RotatedFile(path, status, head)
-
-
-def rotated_among(files: Sequence[Path]) -> set[Path]:
-    """Those files whose names another of them may be rotated to, in its own folder."""
-    found = set()
-    for log in files:
-        names = re.compile(f"(?:{_rotated_names(log)})(?:{_COMPRESSED})?")
-        found |= {f for f in files if names.fullmatch(f.name) and f.parent == log.parent}
-    return found
 
 
 def text_start(file: BinaryIO) -> int:

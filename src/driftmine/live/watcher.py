@@ -167,7 +167,7 @@ class Watcher:
         if self._history is None:
             return
         self._history.compare_anew(self._batch.positions)
-        if self._history.have_rows_in_common([source.backlog for source in self._reader.sources]):
+        if self._history.repeat_each_other(self._history.pending(self._reader.sources)):
             raise DriftmineError(
                 "A file has been replaced by one that has rows in common with another of these "
                 "files. Start again with the same options, to count those rows once and go on."
