@@ -2,6 +2,7 @@
 
 import gzip
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -12,6 +13,7 @@ from tests.history.samples import (
     FIELDS,
     LONG,
     UNTIMED,
+    assert_asks,
     assert_holds,
     history_for,
     log,
@@ -285,3 +287,86 @@ def test_an_option_that_only_spells_out_a_default_is_no_other_option(tmp_path, s
     for size, options in [(10, {}), (20, spelled_out), (30, {})]:
         path.write_text("".join(lines[:size]))
         assert history.update(path, fields="path", **options).added == 10
+
+
+def events_of(start, end, per_second=1):
+    numbers = np.arange(start, end)
+    return pl.DataFrame({"time": 1_700_000_000 + numbers // per_second, "event": numbers % 3})
+
+
+def event_history(*sources, **options):
+    history = dm.EventHistory(within="5s")
+    for source in sources:
+        history.update(source, event="event", time="time", **options)
+    return history
+
+
+@pytest.mark.usefixtures("_any_size")
+@pytest.mark.parametrize("lengths", [(200, 930), (610, 1300)])
+def test_equal_events_that_batches_split_are_counted_once_in_a_grown_file(write, lengths):
+    files = [write(events_of(0, length, per_second=100), f"{length}.csv") for length in lengths]
+    assert event_history(*files).info().events == lengths[-1]
+
+
+@pytest.mark.parametrize("overlap", [None, "skip"])
+@pytest.mark.parametrize(("ours", "theirs"), [((0, 1200), (800, 2000)), ((500, 505), (0, 2000))])
+def test_event_histories_that_share_some_time_merge(write, ours, theirs, overlap):
+    one, other = (event_history(write(events_of(*part))) for part in (ours, theirs))
+    assert one.merge(other, overlap=overlap).info().events == 2000
+
+
+def test_a_copy_among_other_servers_events_is_skipped(write):
+    files = [write(events_of(0, end), f"{name}.csv") for name, end in enumerate([90, 90, 120])]
+    assert event_history(files, overlap="add").info().events == 120
+
+
+def test_exports_may_share_a_row_that_has_several_events(write):
+    rows = events_of(0, 3).with_columns(event=pl.Series(["r", "p|q", "s"]))
+    files = write(rows[:2], "a.csv"), write(rows[1:], "b.csv")
+    assert event_history(*files, item_sep="|").info().events == 4
+
+
+def test_without_times_a_copy_in_another_format_is_noticed(write, tmp_path):
+    history, reading = dm.BasketHistory(), {"fields": ["item", "kind"]}
+    history.update(write(log()), **reading)
+    log().write_parquet(copy := tmp_path / "copy.parquet")
+    assert_asks(history, copy)
+    assert history.update(copy, overlap="skip")[:2] == (0, 600)
+
+
+def visits(*rows):
+    frame = pl.DataFrame(rows, ["time", "user", "item"], orient="row")
+    return frame.with_columns(time=1_700_000_000 + 60 * pl.col("time"))
+
+
+def test_a_late_row_joins_an_open_visit_to_a_closed_one(write):
+    reading = {"by": "user", "gap": "30m", "item": "item", "time": "time"}
+    history, rows = dm.BasketHistory(), visits((0, "a", "x"), (40, "a", "y"), (20, "a", "z"))
+    history.update(write(rows[:2], "a.csv"), **reading)
+    history.update(write(rows[2:], "b.csv"))
+    assert_holds(history, rows, reading)
+
+
+@pytest.mark.parametrize("grouping", [{"by": "user", "gap": "30m"}, {"basket": "user"}])
+@pytest.mark.parametrize("how", ["delete", "replace"])
+def test_a_basket_that_runs_into_the_next_file_comes_back_whole(write, grouping, how):
+    reading = grouping | {"item": "item", "time": "time"}
+    rows = visits((0, "a", "x"), (95, "b", "x"), (105, "b", "y"), (200, "c", "x"))
+    history, files = dm.BasketHistory(), [write(rows[:2], "1.csv"), write(rows[2:], "2.csv")]
+    history.update(files, **reading)
+    if how == "delete":
+        assert history.delete(end=1_700_006_000).removed == 2
+    else:
+        with pytest.warns(dm.DriftmineWarning, match="rows after the input's last"):
+            history.update(files[0], overlap="replace")
+    history.update(files)
+    assert_holds(history, rows, reading)
+
+
+@pytest.mark.parametrize("parts", [[(0, 30), (28, 60)], [(0, 28), (40, 60), (28, 40)]])
+def test_exports_that_cut_the_buckets_of_several_keys_go_through(write, parts):
+    reading = {"bucket": "10m", "by": "user", "item": "item", "time": "time"}
+    history, rows = dm.BasketHistory(), visits(*((t, f"u{t % 4}", "x") for t in range(60)))
+    for start, end in parts:
+        history.update(write(rows[start:end]), **reading)
+    assert_holds(history, rows, reading)

@@ -295,3 +295,22 @@ def test_an_export_that_takes_the_place_of_a_followed_file_adds_only_the_rest(tm
             if export.exists():
                 export.replace(log)
     assert held(tmp_path)[0] == 60
+
+
+@pytest.mark.parametrize("time", ["--time t", ""])
+def test_receipt_numbers_that_start_again_do_not_join_the_open_baskets(feed, tmp_path, time):
+    options = f"--basket k --item v {time}"
+    days = [as_csv((1000 + 86_400 * day + n, n, "coffee") for n in range(30)) for day in (0, 1)]
+    assert feed("watch", "1.csv", days[0], options).status == 0
+    if not time:
+        assert "--overlap" in feed("watch", "2.csv", days[1], options).err
+        options += " --overlap add"
+    assert feed("watch", "2.csv", days[1], options).status == 0
+    assert held(tmp_path) == (60, 60)
+
+
+def test_without_times_the_next_file_continues_the_basket_that_the_last_cut(feed, tmp_path):
+    rows = [(0, n // 3, "abc"[n % 3]) for n in range(60)]
+    for name, part in [("1.csv", rows[:31]), ("2.csv", rows[31:])]:
+        assert feed("watch", name, as_csv(part), READINGS["untimed baskets"]).status == 0
+    assert held(tmp_path) == (20, 140)

@@ -27,7 +27,7 @@ from driftmine.core.jit import kernel
 from driftmine.core.recoding import key_text
 from driftmine.read import Reading
 
-_LONGEST_PAUSE = 6 * TICKS["h"]  # after this long, a key that comes again may be a new basket's
+LONGEST_PAUSE = 6 * TICKS["h"]  # after this long, a key that comes again may be a new basket's
 
 
 class TwinSide(NamedTuple):
@@ -79,7 +79,7 @@ class Twins(NamedTuple):
         if not self.united.clock.timed:
             return np.asarray(is_first | is_whole)
         lasted = np.maximum(held.end - held.start, new.end - new.start)
-        is_soon = self.distance <= np.maximum(lasted, _LONGEST_PAUSE)
+        is_soon = self.distance <= np.maximum(lasted, LONGEST_PAUSE)
         return np.asarray((is_first & is_soon) | (is_whole & (new.start == held.start)))
 
     def members(self, pairs: Flags) -> tuple[Flags, Flags]:
@@ -121,10 +121,10 @@ class Grouping:
             hashes = np.zeros(len(data), np.uint64)
         return word_hashes(hashes) + data.times.view(np.uint64) if self.by == "bucket" else hashes
 
-    def twins(self, held: BasketData, new: BasketData) -> Twins | None:
-        """How held baskets pair with new ones; `None` if none do."""
+    def twins(self, held: BasketData, new: BasketData, until: int = LAST_TICK) -> Twins | None:
+        """How held baskets pair with the new ones that start up to a tick; `None` if none do."""
         ours, theirs = self.identities(held), self.identities(new)
-        candidates = np.flatnonzero(np.isin(theirs, ours))
+        candidates = np.flatnonzero(np.isin(theirs, ours) & (new.times <= until))
         if not len(candidates):
             return None
         near = new.take(candidates)

@@ -165,10 +165,12 @@ def add_files(intake: Intake, paths: Sequence[Path]) -> None:
     are_one_source = len(paths) > 1 and (has_multirow_baskets(reading) or are_other_events)
     for path in paths:
         file = File.scan(path, reading, intake.state, intake.overlap)
-        is_joint = are_one_source and file.is_new
+        is_read_whole = file.is_new or (file.consumed is None and intake.state.clock.timed)
+        is_joint = are_one_source and is_read_whole
         if not is_joint or format1.by_baskets(intake.state, _reader(intake, [file])):
             add_file(intake, file)
         else:
+            file.check(intake)
             together[path] = file
     files, copies = _without_copies(intake, list(together.values()))
     if files:
@@ -184,19 +186,20 @@ def add_files(intake: Intake, paths: Sequence[Path]) -> None:
 def _without_copies(intake: Intake, files: list[File]) -> tuple[list[File], list[Path]]:
     """Set apart the files that start with all the bytes of an earlier one among them.
 
-    That is needed only where baskets are made by counting rows. Elsewhere, a row that comes twice
-    joins the same basket twice, which changes nothing.
+    That is needed for events, and where baskets are made by counting rows. Elsewhere, a row that
+    comes twice joins the same basket twice, which changes nothing.
     """
-    if not line_runs.are_needed(intake.reading):
+    is_of_events = intake.state.kind.noun == "event"
+    if not (is_of_events or line_runs.are_needed(intake.reading)):
         return files, []
     seen, others, copies = Intake(intake.state, intake.reading, intake.overlap), [], []
     for path in (file.path for file in files):
-        if not (file := File.scan(path, seen.reading, seen.state, seen.overlap)).is_new:
+        if (file := File.scan(path, seen.reading, seen.state, seen.overlap)).consumed:
             copies.append(path)
             continue
         others.append(file := file.with_line_runs(seen))
-        if file.runs is not None:
-            seen.state = with_records(seen.state, [file.runs.noted_in(file.record)])
+        if is_of_events or file.runs is not None:
+            seen.state = with_records(seen.state, [(file.runs or EndRuns()).noted_in(file.record)])
     return others, copies
 
 

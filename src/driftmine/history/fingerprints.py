@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftmine.core.arrays import Flags, Ints, Masks
+from driftmine.core.clock import Interval
 from driftmine.core.hashing import word_hashes
 from driftmine.frames import Spans
 from driftmine.history.kind import Data, Kind
@@ -23,6 +24,7 @@ RUN = 16  # rows in a run, by which input without times is seen to repeat an end
 EXCERPT_START = 100  # rows, by which an excerpt is looked for
 
 _RECENT = 1024  # the files whose runs are looked for
+_SAME_SIZE = 4  # the files with as many rows as a new one, whose labels are compared with its own
 
 
 def fingerprints(kind: Kind, data: Data, *, by_row: bool = False) -> Masks:
@@ -60,15 +62,24 @@ def equal_rows(kind: Kind, new: Data, held: Data, *, by_row: bool) -> tuple[Flag
     With `by_row`, whole source rows are compared wherever both sides have their hashes.
     """
     equal, repeated = np.zeros(len(new), np.bool_), np.zeros(len(held), np.bool_)
-    is_hashed = np.zeros(len(held), np.bool_)
-    if by_row and new.row_hashes is not None and held.row_hashes is not None:
-        is_hashed = held.row_hashes != 0
-    for among, whole in ((is_hashed, True), (~is_hashed, False)):
-        if among.any():
-            these = fingerprints(kind, new, by_row=whole)[~equal]
-            those = fingerprints(kind, held, by_row=whole)[among]
-            equal[~equal], repeated[among] = match(these, those), match(those, these)
+    new_hashed, held_hashed = has_row_hash(new) & by_row, has_row_hash(held) & by_row
+
+    def pair(ours: Flags, theirs: Flags, *, whole: bool) -> None:
+        ours, theirs = ours & ~equal, theirs & ~repeated
+        if ours.any() and theirs.any():
+            these = fingerprints(kind, new, by_row=whole)[ours]
+            those = fingerprints(kind, held, by_row=whole)[theirs]
+            equal[ours], repeated[theirs] = match(these, those), match(those, these)
+
+    pair(new_hashed, held_hashed, whole=True)
+    pair(new_hashed, ~held_hashed, whole=False)
+    pair(~new_hashed, ~repeated, whole=False)
     return equal, repeated
+
+
+def has_row_hash(data: Data) -> Flags:
+    """Which rows have the hash of their whole source row. Held events mostly have 0 instead."""
+    return np.zeros(len(data), np.bool_) if data.row_hashes is None else data.row_hashes != 0
 
 
 class EndRuns(NamedTuple):
@@ -132,6 +143,19 @@ def is_excerpt(state: State, data: Data, ignoring: Collection[int] = ()) -> bool
         if len(_find(wanted, seam)) or positions.holds(rows.times[_find(wanted, hashes)]).any():
             return True
         before = np.append(before, hashes[-len(wanted) :])[1 - len(wanted) :]
+    return False
+
+
+def is_same_table(state: State, data: Data, ignoring: Collection[int] = ()) -> bool:
+    """Whether a file has the labels of a recent one, row for row, as it would in another format."""
+    records, kind = state.ledger.newest(_RECENT, ignoring), state.kind
+    for start, end in records[records["rows"] == len(data)][["start", "end"]][
+        -_SAME_SIZE:
+    ].tolist():
+        if held := state.rows(Interval(start, end)):
+            hashes = kind.content_hashes(data)
+            if np.array_equal(hashes, kind.content_hashes(held)):
+                return len(np.unique(hashes)) >= FEW
     return False
 
 

@@ -77,11 +77,14 @@ class Growth:
         Events with times have no such row across batches, and are known by their content and by
         how many equal ones came before.
         """
-        seen = 0
+        seen, tied = 0, np.zeros(0, np.uint64)  # the events at the last time, which may go on
         for batch in batches:
             if isinstance(batch, EventData) and batch.clock.timed:
                 hashes = fingerprints(self._kind, batch)
-                yield batch, (hashes + earlier_copies(hashes).view(np.uint64)).view(np.int64)
+                copies = earlier_copies(np.append(tied, hashes))[len(tied) :]
+                yield batch, (hashes + copies.view(np.uint64)).view(np.int64)
+                is_last = batch.times == batch.times[-1:]
+                tied = np.append(tied, hashes) if is_last.all() else hashes[is_last]
             else:
                 yield batch, arrivals(batch) + (seen if batch.arrival is None else 0)
             seen += len(batch)

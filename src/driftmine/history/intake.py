@@ -12,7 +12,7 @@ from driftmine.core.clock import LAST_TICK, NO_TIME, TICKS, Interval, hull
 from driftmine.core.errors import option
 from driftmine.frames import check_clock
 from driftmine.history import removal, upkeep
-from driftmine.history.cuts import Grouping, Twins, arrivals
+from driftmine.history.cuts import LONGEST_PAUSE, Grouping, Twins, arrivals
 from driftmine.history.grouped import check_groups
 from driftmine.history.kind import Data, row_extent
 from driftmine.history.overlap import InputComparison, Overlap, OverlapError, refusal
@@ -239,7 +239,12 @@ class Intake:
     ) -> tuple[Data, list[Data]]:
         """The batch without the baskets that continue open ones, and those baskets whole."""
         parts = self.continuable(grouping, row_extent(batch), is_stream=is_stream)
-        if not (twins := parts and grouping.twins(held := batch.concat(parts), batch)):
+        if not parts:
+            return batch, []
+        held, until = batch.concat(parts), LAST_TICK
+        if is_stream and grouping.by == "key" and batch.clock.timed:  # a key may be used again
+            until = row_extent(held).end + LONGEST_PAUSE
+        if not (twins := grouping.twins(held, batch, until)):
             return batch, []
         pairs = twins.continuations() | is_stream
         old, new = twins.members(pairs)
@@ -247,7 +252,19 @@ class Intake:
             comparison.continues(held.take(old), batch.take(new))
         skipped, united = self.counts["skipped"], self._unite(twins, pairs)
         self.counts["skipped"] = skipped + (0 if is_stream else int((pairs & ~twins.gains).sum()))
+        if united and grouping.by == "gap" and not is_stream:
+            united = self._with_bridged(grouping, united[0])
         return batch.take(~new), united
+
+    def _with_bridged(self, grouping: Grouping, visits: Data) -> list[Data]:
+        """Some visits, each united with the closed ones that a late row has joined it to."""
+        state, (start, end) = self.state, row_extent(visits)
+        near = Interval(start - grouping.gap - state.longest_basket, end + grouping.gap)
+        held = len(visits) and state.rows(near, state.blocks)
+        if not (twins := held and grouping.twins(held, visits)):
+            return [visits]
+        self.state, *_ = removal.take_out(state, held.take(twins.of_held >= 0))
+        return [visits.take(twins.of_new < 0), twins.unite(np.ones(len(twins.united), np.bool_))]
 
     def _unite(self, twins: Twins, pairs: Flags) -> list[Data]:
         """Take the held baskets of some pairs out of the state, and return the united ones."""

@@ -231,6 +231,12 @@ class Ledger:
         ledger = replace(ledger, unrecorded=(), identified=self.identified)
         return ledger.covering(covered.without(Spans.of([interval])).intervals())
 
+    def partly_held(self, interval: Interval) -> "Ledger":
+        """The ledger once some rows of an interval are gone, so that its files are read again."""
+        records = self.records
+        records["partial"] |= (records["start"] < interval.end) & (interval.start < records["end"])
+        return replace(self, pages=()).with_records(records) if len(records) else self
+
     def within(self, size: int) -> "Ledger":
         """Drop the oldest records if they take over `size` bytes. Their time stays covered."""
         if self.size <= max(size, _FEWEST_RECORDS * RECORD.itemsize):

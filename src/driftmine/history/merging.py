@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftmine.core.clock import Interval
-from driftmine.core.errors import DriftmineError, IntervalError, option
+from driftmine.core.clock import NO_TIME, Interval
+from driftmine.core.errors import DriftmineError, IntervalError, option, warn
 from driftmine.frames import Spans
-from driftmine.history import upkeep
+from driftmine.history import removal, upkeep
 from driftmine.history.cuts import Grouping
 from driftmine.history.intake import Intake
 from driftmine.history.kind import Block, Data
@@ -107,8 +107,20 @@ def _clear_for(intake: Intake, other: State) -> None:
             "are wrong, and then add the input."
         )
     forgotten = intake.state.forgotten
+    if (
+        later := removal.overhang(intake.state, other.extent)
+    ) != NO_TIME and later.end > _end_of_rows(other):
+        warn(
+            "Some of the replaced baskets had rows after the input's last, up to "
+            f"{other.clock.moment(later.end - 1)}. To restore those, add their files again."
+        )
     intake.delete(other.extent)
     intake.state = replace(intake.state, forgotten=forgotten)
+
+
+def _end_of_rows(state: State) -> int:
+    """The tick after the last row of any basket."""
+    return max(state.extent.end, removal.overhang(state, state.extent).end)
 
 
 def _rows_of_files(state: State) -> int:

@@ -38,7 +38,9 @@ from driftmine.history.fingerprints import (
     count_runs,
     equal_rows,
     fingerprints,
+    has_row_hash,
     is_excerpt,
+    is_same_table,
     known_runs,
     match,
 )
@@ -163,6 +165,7 @@ class InputComparison:
         self._seen: Counter[str] = Counter()
         self._first_seen: dict[str, int] = defaultdict(lambda: LAST_TICK)
         self._extent = NO_TIME  # of the input so far
+        self._newest = -LAST_TICK  # the time of its last basket or event
         self._is_checked = True
 
     def resumes(
@@ -196,7 +199,7 @@ class InputComparison:
         if not batch.clock.timed:
             return Sifted(~self._repeats_without_times(batch))
         extent, times, reach = row_extent(batch), batch.times, self._reach(batch)
-        self._extent = hull(self._extent, extent)
+        self._extent, self._newest = hull(self._extent, extent), max(self._newest, int(times[-1]))
         near = Interval(max(extent.start - reach, -LAST_TICK), min(extent.end + reach, LAST_TICK))
         if not len((covered := self.covered(near)).starts):
             return Sifted(np.ones(len(batch), np.bool_))
@@ -286,14 +289,14 @@ class InputComparison:
             return self._match(batch, near, covered)
         self._seen["equal"] += int(equal.sum())
         if grouping is None:
-            has_hashes = batch.row_hashes is not None and held.row_hashes is not None
-            is_unhashed = held.row_hashes == 0 if has_hashes else True
-            self._seen["unhashed"] += int((repeated & is_unhashed).sum())
+            is_unhashed = np.append(equal & ~has_row_hash(batch), repeated & ~has_row_hash(held))
+            self._seen["unhashed"] += int(is_unhashed.sum())
         if self._names_file and equal.any():
             has_same_labels = equal_rows(kind, batch, held, by_row=False)[0]
             self._seen["relabelled"] += max(int(equal.sum() - has_same_labels.sum()), 0)
         if equal.any() and self._seen["equal"] < FEW and not grouping:
-            hashes = fingerprints(kind, batch, by_row=True)
+            # The labels tell apart the events that one row has given.
+            hashes = fingerprints(kind, batch, by_row=True) + kind.content_hashes(batch)
             self._seen["copies"] += len(hashes) - len(np.unique(hashes))
         new, cut = ~equal, None
         if twins:
@@ -335,6 +338,9 @@ class InputComparison:
             self._seen["runs"] += count_runs(state.kind, batch, runs)
         if batch.row_hashes is not None and self._seen["rows"] == len(batch):  # a file's first rows
             self._seen["runs"] += is_excerpt(state, batch, self._own_records)
+            if is_same_table(state, batch, self._own_records):
+                self._seen["runs"] += 1
+                return ~repeats
         if self._skip and self._seen["runs"] and state.windows:
             raise DriftmineError(
                 "The input has no times and repeats rows of an earlier file, which may be rolled "
@@ -382,14 +388,15 @@ class InputComparison:
         start, end = self._extent
         earlier = self._state.ledger.inputs(self._extent, self._own_records)
         is_part = goes_on or self._seen["rows"] > self._seen["equal"]
-        is_bucketed = self._grouping is not None and self._grouping.by == "bucket"
-        if is_bucketed or (is_part and all(start != first for first, _ in earlier)):
+        if is_part and all(start != first for first, _ in earlier):
             start += 1
-        if is_bucketed or goes_on or (is_part and all(end != last for _, last in earlier)):
+        if goes_on or (is_part and all(end != last for _, last in earlier)):
             end -= 1
         is_expected = (start <= held.times) & (held.times < end)
         # No row between two repeats is excused, and none at all if the repeats share one time.
         is_expected[slice(repeats[0], repeats[-1]) if instants > 1 else slice(None)] = True
+        if self._grouping is not None and self._grouping.by == "bucket":
+            is_expected = (self._extent.start < held.times) & (held.times < self._newest)
         return int((is_expected & (notes == _HeldRows.FREE)).sum()), instants
 
     def _reach(self, batch: Data) -> int:

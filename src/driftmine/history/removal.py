@@ -24,7 +24,9 @@ def delete(state: State, interval: Interval) -> State:
             f"The interval {layout.describe(interval)} cuts through a rolled-up window, which can "
             f"only be removed whole. The nearest that can be deleted is {layout.describe(wider)}."
         )
-    windows = list(state.windows)
+    windows, ledger = list(state.windows), state.ledger.without(interval)
+    if (later := overhang(state, interval)) != NO_TIME:
+        ledger = ledger.partly_held(later)
     del windows[layout.within(interval)]
     state = replace(without(state, interval), windows=Windows(windows), overflow=0)
     rolled = state.windows.spans.intersection(Spans.of([state.extent])).intervals()
@@ -32,7 +34,19 @@ def delete(state: State, interval: Interval) -> State:
     time = StreamTime() if left == NO_TIME else StreamTime(min(state.time.now, left.end - 1))
     if left == NO_TIME:
         state = replace(state, forgotten=None, interior=NO_INTERIOR, prototype=None)
-    return replace(state, extent=left, time=time, ledger=state.ledger.without(interval))
+    return replace(state, extent=left, time=time, ledger=ledger)
+
+
+def overhang(state: State, interval: Interval) -> Interval:
+    """The time after an interval in which the baskets that start in it have rows, if any do."""
+    if not (longest := state.longest_basket) or interval.end >= state.extent.end + longest:
+        return NO_TIME
+    last = Interval(max(interval.start, interval.end - longest), interval.end)
+    ends = [int(part.last_times.max()) + 1 for part in state.held(last)]
+    if state.windows.spans.overlaps(last):  # whose baskets may be as long as any
+        ends.append(interval.end + longest)
+    end = max(ends, default=interval.end)
+    return Interval(interval.end, end) if end > interval.end else NO_TIME
 
 
 def without(state: State, interval: Interval) -> State:

@@ -8,8 +8,10 @@ import polars as pl
 
 from driftmine.core.clock import LAST_TICK, Interval
 from driftmine.core.errors import listing, option, warn
+from driftmine.core.recoding import key_text
 from driftmine.frames import check_clock
 from driftmine.history import format1, line_runs
+from driftmine.history.files import File
 from driftmine.history.fingerprints import fingerprints
 from driftmine.history.growth import rows_of_prefix
 from driftmine.history.ledger import ConsumedBytes
@@ -19,7 +21,7 @@ from driftmine.live.checkpoint import Checkpointer
 from driftmine.live.source import LineSource
 from driftmine.live.stream import Stream
 from driftmine.models.histories import History, warn_of_budget
-from driftmine.read import BadRows, Reading, Rows, baskets_of
+from driftmine.read import KEY, BadRows, Reading, Rows, baskets_of
 
 # The names of its own marks.
 _OPEN, _STAMP, _LEADERS = "watch.open", "watch.total", "watch.leaders"
@@ -62,7 +64,7 @@ class HistoryCheckpointer(Checkpointer):
         if len(open_rows) and has_same_reading:
             self.mend(files, overlap)
         self._leads, self._first_end = history._state.empty, history._state.extent.end
-        if self._is_untouched() and has_same_reading:
+        if self._is_untouched() and has_same_reading and self._may_continue(open_rows, files):
             self._go_on_from_last_run(open_rows)
         else:
             self._start_afresh(open_rows, files)
@@ -216,6 +218,26 @@ class HistoryCheckpointer(Checkpointer):
         if saved := self._marks.get(_STAMP):
             return bool(saved == self._stamp[: len(saved)])  # older stores have fewer parts
         return format1.is_left_by_watch(self._history._state, self._marks)
+
+    def _may_continue(self, open_rows: pl.DataFrame, files: Sequence[Path]) -> bool:
+        """Whether these files can have more rows for the last run's open baskets.
+
+        Without times, another file may number its baskets anew. As in an update, it continues the
+        last input only if it has its bytes, or starts with the key that it ended with.
+        """
+        stream, state = self._stream, self._history._state
+        if stream.clock.timed or not (stream.reading.basket and len(open_rows) and files):
+            return True
+        if self.positions.keys() & self._keys:
+            return True
+        last_key = key_text(open_rows[KEY][-1:]).to_list()
+        for path in files:
+            file = File.scan(path, stream.reading, state, self._given_overlap)
+            parts = rows_of_prefix(state.kind, path, stream.reading, file.record.length)
+            first_key = next((rows.frame[KEY][:1] for rows in parts if len(rows.frame)), None)
+            if not file.is_new or first_key is None or key_text(first_key).to_list() == last_key:
+                return True
+        return False
 
     def _go_on_from_last_run(self, open_rows: pl.DataFrame) -> None:
         """Give the stream the state and the open baskets that the last run committed."""

@@ -12,6 +12,7 @@ from driftmine.core.data import BasketData, EventData
 from driftmine.core.errors import AheadWarning, warn
 from driftmine.core.readable import moment_text
 from driftmine.core.stream_time import NEVER, Held, StreamTime, TimePolicy, in_order_of_arrival
+from driftmine.history.cuts import LONGEST_PAUSE
 from driftmine.live.alerts import Alerts
 from driftmine.live.grouping import OpenBaskets
 from driftmine.live.recent import RecentBaskets, RecentEvents, Times
@@ -124,9 +125,13 @@ class Stream:
             times = in_order_of_arrival(rows.times, rows.arrival)
         if not size:
             return times
+        before = self.now
         self._advance(times, waited)
         if isinstance(rows, Rows):
             assert self.open is not None
+            reached = min(int(times.min()), self.now, self.watermark)
+            if self.clock.timed and reached - before > LONGEST_PAUSE:
+                self._keep(self.open.close(reached))  # so that their keys can be used again
             self.open.add(rows.frame)
         else:
             self._keep(rows)
