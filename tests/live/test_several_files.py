@@ -253,13 +253,14 @@ def test_rotations_that_a_first_run_passed_over_are_added_once_they_are_named(wr
         assert total(store) == 200
 
 
-def test_a_rotation_in_another_folder_belongs_to_its_log(write, store):
+def test_a_rotation_in_another_folder_is_read_once(write, store):
     store.with_name("old").mkdir()
     files = [write("old/a.csv.1", range(100)), write("a.csv", range(100, 200))]
-    with dm.Monitor(every="1h", store=store).watch(files, follow=False, **TIMED) as watcher:
-        list(watcher.reports())
-        assert len(watcher._reader.sources) == 1
-    assert total(store) == 200
+    watch(store, files, **UNTIMED)
+    files[0].rename(older := store.with_name("old") / "a.csv.2")
+    write("a.csv", range(100, 230)).rename(files[0])
+    watch(store, [older, files[0], write("a.csv", range(230, 300))])
+    assert total(store) == 300
 
 
 def test_a_server_can_be_added_to_a_run_that_starts_at_the_latest(write, store):
@@ -269,14 +270,17 @@ def test_a_server_can_be_added_to_a_run_that_starts_at_the_latest(write, store):
     assert total(store) == 60
 
 
-def test_a_growing_file_that_is_named_like_a_rotation_is_a_gap_until_the_next_run(write, store):
-    files = [write("a.1.csv", range(30), "b"), write("a.csv", range(30))]
+def test_deleted_rows_of_a_named_rotation_stay_deleted(write, store):
+    old, log = write("a.csv.1", range(100)), write("a.csv", range(100, 200))
+    watch(store, [old, log], **TIMED)
+    with dm.BasketHistory.open(store) as history:
+        history.delete(end=1100)
+    watch(store, [old.rename(store.with_name("a.csv.2")), log])
+    assert total(store) == 100
 
-    def grow():
-        with files[0].open("a") as file:
-            file.write(as_csv(range(30, 40), "b").partition("\n")[2])
 
-    with pytest.warns(dm.LostDataWarning, match="is not followed"):
-        watch(store, files, change=grow, **TIMED)
-    watch(store, files)
-    assert total(store) == 70
+def test_files_that_are_only_named_like_rotations_are_reported_side_by_side(write, store):
+    files = [write(f"a{part}.csv", range(300), f"h{part}") for part in ("", ".1", ".2")]
+    monitor = dm.Monitor(every="1m", top=1, store=store)
+    with monitor.watch(files, follow=False, **TIMED) as watcher:
+        assert sum(report.total for report in watcher.reports()) == total(store) == 900

@@ -32,19 +32,21 @@ from driftmine.read import Reading
 _FIRST_ROWS = 4096  # of each file, which are looked for in the others
 
 
-class Log(NamedTuple):
-    """The files that one source has yet to read: a log's rotations, oldest first, and the log."""
+class Input(NamedTuple):
+    """A file that a stream has yet to read, or to finish."""
 
-    paths: Sequence[Path]
-    is_new: bool = True  # false if it goes on where an earlier run stopped
+    path: Path
+    log: Path  # the file that it is a rotation of, or else its own path
+    is_resumed: bool = False  # whether its source goes on where an earlier run stopped
 
 
-class _Pending(NamedTuple):
-    """A file with rows that is not consumed whole, and the hashes of its first rows."""
+class _Unconsumed(NamedTuple):
+    """An input that has rows and is not consumed whole."""
 
     file: File
-    log: int  # the position of its log among all
-    first_rows: Masks
+    log: int  # a number that its rotations have too
+    is_resumed: bool
+    first_rows: Masks  # their hashes
 
 
 class _Trial(Intake):
@@ -73,7 +75,8 @@ class _Wanted:
     def is_among(self, hashes: Ints, owner: int) -> bool:
         """Whether one of these was wanted by another owner.
 
-        If two owners want the same hash, the search finds one of them, and so the other sees it.
+        If A and B want the same hash, the search always finds one of them, say A. Since both have
+        the rows that they want, B then gets the answer yes.
         """
         if not len(self._hashes):
             return False
@@ -81,48 +84,43 @@ class _Wanted:
         return bool(((self._hashes[at] == hashes) & (self._owners[at] != owner)).any())
 
 
-class PendingFiles:
-    """The files of a stream's sources, beside the history that they are to go into."""
+class RepeatCheck:
+    """The inputs of a stream, beside the history that they are to go into.
+
+    Inputs that are all resumed were checked by an earlier run, and are taken to repeat nothing.
+    """
 
     def __init__(
-        self, state: State, logs: Sequence[Log], reading: Reading, overlap: Overlap | None
+        self, state: State, inputs: Sequence[Input], reading: Reading, overlap: Overlap | None
     ) -> None:
-        self._state, self._logs, self._reading, self._overlap = state, logs, reading, overlap
+        self._state, self._reading, self._overlap = state, reading, overlap
+        self._inputs = () if all(each.is_resumed for each in inputs) else inputs
         self._is_compared = overlap not in ("add", "replace")
 
-    @property
-    def unconsumed(self) -> list[Path]:
-        """Those that have rows, and that the history has not consumed whole."""
-        return [pending.file.path for pending in self._files]
-
-    def repeat_held_rows(self) -> bool:
-        """Whether an update with a file of a new log would skip rows after comparing them, or ask.
-
-        With only one log, the stream's own comparison does that.
-        """
-        if len(self._logs) < 2 or self._state.empty or not self._is_compared:
+    def has_held_rows(self) -> bool:
+        """Whether an update with an input that is not resumed would skip rows as held, or ask."""
+        if self._state.empty or not self._is_compared:
             return False
-        if not any(log.is_new and log.paths for log in self._logs):
-            return False
-        return any(self._logs[log].is_new and self._has_held_rows(f) for f, log, _ in self._files)
+        return any(self._has_held_rows(each.file) for each in self._files if not each.is_resumed)
 
-    def repeat_each_other(self) -> bool:
-        """Whether some may have the same rows. It takes a new log to make that a question."""
-        is_any_new = any(log.is_new and log.paths for log in self._logs)
-        if not is_any_new or sum(len(log.paths) for log in self._logs) < 2 or len(self._files) < 2:
+    def has_shared_rows(self) -> bool:
+        """Whether two of the inputs may have the same rows."""
+        if len(self._inputs) < 2 or len(self._files) < 2:
+            return False
+        if all(each.is_resumed for each in self._files):
             return False
         # With times, the stream itself unites the rows that two files have for one basket.
         is_united = self._reading.time and has_multirow_baskets(self._reading)
         return self._has_copies() or (self._is_compared and not is_united and self._has_overlap())
 
     @cached_property
-    def _files(self) -> list[_Pending]:
-        found = []
-        for number, log in enumerate(self._logs):
-            for path in log.paths:
-                file = File.scan(path, self._reading, self._state, self._overlap)
-                if not file.is_consumed and len(first := next(self._row_hashes(file), ())):
-                    found.append(_Pending(file, number, np.array(first[:_FIRST_ROWS])))
+    def _files(self) -> list[_Unconsumed]:
+        found, numbers = [], dict[Path, int]()
+        for path, log, is_resumed in self._inputs:
+            file = File.scan(path, self._reading, self._state, self._overlap)
+            if not file.is_consumed and len(first := next(self._row_hashes(file), ())):
+                number = numbers.setdefault(log, len(numbers))
+                found.append(_Unconsumed(file, number, is_resumed, np.array(first[:_FIRST_ROWS])))
         return found
 
     def _has_held_rows(self, file: File) -> bool:
@@ -139,7 +137,7 @@ class PendingFiles:
     def _has_copies(self) -> bool:
         """Whether a file starts with all the first rows of another."""
         by_first_row = defaultdict[int, list[Masks]](list)
-        for rows in sorted((pending.first_rows for pending in self._files), key=len):
+        for rows in sorted((each.first_rows for each in self._files), key=len):
             shorter = by_first_row[int(rows[0])]
             if any(np.array_equal(other, rows[: len(other)]) for other in shorter):
                 return True
@@ -154,12 +152,12 @@ class PendingFiles:
         """
         files = self._files
         # A file with too few rows for a run has the hash 0, which no run matches but by chance.
-        first_runs = [np.array([run_hash(pending.first_rows[:RUN])]) for pending in files]
+        first_runs = [np.array([run_hash(each.first_rows[:RUN])]) for each in files]
         runs = _Wanted(first_runs, range(len(files)))
         count = _FIRST_ROWS if self._reading.time else 0
-        first_rows = [pending.first_rows[:count].view(np.int64) for pending in files]
-        rows = _Wanted(first_rows, [pending.log for pending in files])
-        for number, (file, log, _) in enumerate(files):
+        first_rows = [each.first_rows[:count].view(np.int64) for each in files]
+        rows = _Wanted(first_rows, [each.log for each in files])
+        for number, (file, log, *_) in enumerate(files):
             recent = np.zeros(0, np.uint64)  # starts with the rows of a run that spans two parts
             for part in self._row_hashes(file):
                 recent = np.append(recent[1 - RUN :], part)

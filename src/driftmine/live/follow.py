@@ -1,7 +1,7 @@
 """Following a log file while it grows, is rotated, or is truncated."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -37,19 +37,15 @@ class FollowedFile(LineSource):
 
     Without `follow`, the source ends where the file does. A last line with no newline then counts,
     unless a later run will `resume` and may find that line longer.
-
-    A first run starts with the rotated files that are `named`, as by `app.log*`, and passes over
-    the others.
     """
 
-    def __init__(
-        self, path: Path, *, follow: bool, latest: bool, resume: bool, named: Sequence[Path] = ()
-    ) -> None:
+    path: Path
+
+    def __init__(self, path: Path, *, follow: bool, latest: bool, resume: bool) -> None:
         self.name, self.key = quote(path, 200), str(path.parent.resolve() / path.name)
         self.format = formats.by_name(path)
-        self._path, self._follow, self._latest, self._resume = path, follow, latest, resume
-        self._rotation, self._named = Rotation(path), {file.resolve() for file in named}
-        self._named_sizes: dict[Path, tuple[int, int]] = {}  # inode and size, once they were read
+        self.path, self._follow, self._latest, self._resume = path, follow, latest, resume
+        self._rotation = Rotation(path)
         self._file: BinaryIO = path.open("rb")
         self._offset = 0
         self._head = self._tail = b""  # the first and the last bytes read from this file
@@ -72,25 +68,16 @@ class FollowedFile(LineSource):
     def pending_files(self) -> list[Path]:
         if self._is_current():
             has_more = self._offset < self._status.st_size
-            return [self._path] if has_more and not (self._latest and self._header) else []
+            return [self.path] if has_more and not (self._latest and self._header) else []
         unread, later = self._rotation.unread(), self._later_files(report=False)
         own = self._own_files(unread)[:1]
-        return [*(file.path for file in own + later), *filter(Path.is_file, [self._path])]
-
-    @property
-    def passed_files(self) -> list[Path]:
-        if self._latest or not self._named:
-            return []
-        named = self._named.difference(self.pending_files)
-        return [file.path for file in self._rotation.files() if file.path in named]
+        return [*(file.path for file in own + later), *filter(Path.is_file, [self.path])]
 
     def start(self, position: Any) -> None:
         rotation = self._rotation
         if position is None:
             old = rotation.files()
-            passed = old[: self._first_to_finish(old)]
-            passed = [file for file in passed if self._latest or file.path not in self._named]
-            rotation.mark_read(file.fingerprint for file in passed)
+            rotation.mark_read(file.fingerprint for file in old[: self._first_to_finish(old)])
             if missed := self._missed_file(head_of(self._file)):
                 self._open(missed)
             elif self._latest:
@@ -132,7 +119,6 @@ class FollowedFile(LineSource):
             self._move_on()
             return []
         self.behind, self.ended = False, not self._follow
-        self._check_named_are_finished()
         if block and self.ended:
             warn(f"The last line of {self.name} has no end yet, so it is left for the next run.")
         return []
@@ -165,21 +151,6 @@ class FollowedFile(LineSource):
         consumed = content.copy() if content else None
         return Lines(data, self._origin, 1 if top else None, top, consumed=consumed)
 
-    def _check_named_are_finished(self) -> None:
-        """Report a gap, once, for each named file that looks rotated but is still written to."""
-        for path in list(self._named):
-            with suppress(OSError):
-                status = path.stat()
-                inode, size = self._named_sizes.setdefault(path, (status.st_ino, status.st_size))
-                if status.st_ino != inode:  # its name has passed to another, so it was a rotation
-                    self._named.remove(path)
-                elif status.st_size > size:
-                    self._named.remove(path)
-                    self.report_gap(
-                        f"{quote(path, 200)} has grown. By its name it is a rotation of "
-                        f"{self.name}, so it is not followed. If it is a log of its own, rename it."
-                    )
-
     def _has_finished_half_line(self) -> bool:
         """Whether the consumed bytes end inside a line, of which the rest has now been written."""
         if self._content is None or not self._content.mid_line:
@@ -196,7 +167,7 @@ class FollowedFile(LineSource):
 
         But if an update read the log before it was rotated, the run goes on from there.
         """
-        if self.recognise and not (self._latest or self.recognise(self._path, self.name).length):
+        if self.recognise and not (self._latest or self.recognise(self.path, self.name).length):
             for number in reversed(range(len(rotated))[-RECENT_ROTATIONS:]):
                 if self.recognise(path := rotated[number].path, quote(path, 200)).length:
                     return number
@@ -207,7 +178,7 @@ class FollowedFile(LineSource):
         status, content = self._status, ConsumedBytes()
         content.partial = self._offset > 0  # unless the file is found
         nameless = Path(f"/dev/fd/{self._file.fileno()}")  # a file that is unpacked or deleted
-        for path in [self._path, *self._rotation.renamed(status.st_ino), nameless]:
+        for path in [self.path, *self._rotation.renamed(status.st_ino), nameless]:
             with suppress(OSError):  # it has been rotated again
                 if os.path.samestat(path.stat(), status):
                     content = recognise(path, self.name, self._offset)
@@ -249,18 +220,18 @@ class FollowedFile(LineSource):
         """Start on a rotated file, or with `None` on the current one."""
         with suppress(FileNotFoundError):  # it has just been rotated; the next read tries again
             try:
-                self._seek(rotated.open() if rotated else self._path.open("rb"), 0)
+                self._seek(rotated.open() if rotated else self.path.open("rb"), 0)
             except pa.ArrowException as error:
                 assert rotated is not None
                 self.report_gap(f"{quote(rotated.path, 200)} cannot be unpacked: {error}.")
                 self._rotation.mark_read([rotated.fingerprint])
             if rotated is None:
-                self._rotation.opened_at = self._path.resolve()
+                self._rotation.opened_at = self.path.resolve()
 
     def _is_current(self) -> bool:
         """Whether the open file is the one that the path names now."""
         try:
-            return os.path.samestat(self._path.stat(), self._status)
+            return os.path.samestat(self.path.stat(), self._status)
         except OSError:
             return False
 
@@ -271,7 +242,7 @@ class FollowedFile(LineSource):
         with suppress(OSError):  # Linux can tell where an open file has been moved to
             self._rotation.moved_to = Path(f"/proc/self/fd/{self._file.fileno()}").resolve(True)
         with suppress(OSError):
-            if self._path.stat().st_size:
+            if self.path.stat().st_size:
                 return True
         return bool(self._later_files(report=False))
 
@@ -332,7 +303,7 @@ class FollowedFile(LineSource):
         copies = [
             file for file in unread if head.starts(file.head) or self._head.startswith(file.head)
         ]
-        paths = [*self._rotation.renamed(position["inode"]), self._path]
+        paths = [*self._rotation.renamed(position["inode"]), self.path]
         candidates: list[Path | RotatedFile] = [*paths, *copies]
         for candidate in candidates:
             with suppress(OSError, pa.ArrowException):
@@ -351,6 +322,22 @@ class FollowedFile(LineSource):
                 f"lines that it had after byte {offset:,} are lost. It is now read from its start."
             )
         self._seek(self._file, 0)
+
+
+class RotatedLog(FollowedFile):
+    """Reads, to its end, a rotated file that is named beside its log, as by `app.log*`.
+
+    Its name will pass to the next rotated file, which is for the log's own source to read. So its
+    position is kept under its inode and its first bytes, and it never moves on to another file.
+    """
+
+    def __init__(self, path: Path, *, latest: bool) -> None:
+        super().__init__(path, follow=False, latest=latest, resume=False)
+        self.key = f"rotated {self._status.st_ino} {sha256(head_of(self._file)).hexdigest()}"
+
+    def _is_current(self) -> bool:
+        """Whatever happens to its name, the open file is the one that this source stands for."""
+        return True
 
 
 def _tail_of(file: BinaryIO, offset: int) -> bytes:

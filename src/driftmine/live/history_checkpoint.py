@@ -16,7 +16,7 @@ from driftmine.history.fingerprints import fingerprints
 from driftmine.history.growth import rows_of_prefix
 from driftmine.history.ledger import ConsumedBytes
 from driftmine.history.overlap import Overlap, OverlapError
-from driftmine.history.pending import Log, PendingFiles
+from driftmine.history.pending import Input, RepeatCheck
 from driftmine.live.checkpoint import Checkpointer
 from driftmine.live.source import LineSource
 from driftmine.live.stream import Stream
@@ -41,7 +41,8 @@ class HistoryCheckpointer(Checkpointer):
     ones. Whatever they bring next is new, so a run that resumes them makes no comparison, unless
     something else came in between.
 
-    `keys` are those of the sources. `files` are their paths, and those of their last rotations.
+    `keys` are those of the sources, without rotated files that are named beside their logs. `files`
+    are their paths, and those of their last rotations.
     """
 
     def __init__(
@@ -98,50 +99,49 @@ class HistoryCheckpointer(Checkpointer):
             self._first_end = self._feed.end
 
     def attach(self, sources: Sequence[LineSource]) -> None:
-        """Have the sources pass over the bytes that the history has consumed."""
+        """Take these as the sources of the run, with any rotated files that are named."""
+        self._keys = [source.key for source in sources]
         for source in sources:
             source.recognise = self.recognise
+        if any(source.replacements for source in sources):
+            self.compare_anew()
+        elif self._overlap != self._given_overlap and not self._leaders.issuperset(self._keys):
+            self._feed.compare_anew(self._given_overlap)
 
-    def pending(self, sources: Sequence[LineSource]) -> list[Log]:
-        """The files that each source has yet to read. One that led in the last run is not new."""
+    def inputs(self, sources: Sequence[LineSource], logs: Mapping[Path, Path]) -> list[Input]:
+        """The files that the sources have yet to read. `logs` is as `opening.logs_of` gives it."""
         return [
-            Log(source.pending_files, source.key not in self._leaders or source.replacements > 0)
+            Input(path, logs[source.path], source.key in self._leaders and not source.replacements)
             for source in sources
+            if source.path is not None
+            for path in source.pending_files
         ]
 
-    def repeat_each_other(self, logs: Sequence[Log]) -> bool:
+    def has_shared_rows(self, inputs: Sequence[Input]) -> bool:
         """Whether files that the stream is about to read may have the same rows."""
         state, overlap = self._history._state, self._given_overlap
-        return PendingFiles(state, logs, self.reading, overlap).repeat_each_other()
+        return RepeatCheck(state, inputs, self.reading, overlap).has_shared_rows()
 
-    def ingest_first(
-        self,
-        logs: Sequence[Log],
-        reading: Reading,
-        overlap: Overlap | None,
-        passed: Sequence[Path] = (),
+    def ingest_if_repeating(
+        self, inputs: Sequence[Input], reading: Reading, overlap: Overlap | None
     ) -> bool:
-        """Add by an update what the stream could not count rightly, and return whether any was.
+        """Add files by an update if they repeat each other or held rows. Return whether they did.
 
-        That is all of the `logs`, if they repeat each other or held rows; and what is not consumed
-        of the `passed` files. The stream is then stale, and must be started again.
+        The stream is then stale, and must be started again.
         """
-        state = self._history._state
-        paths = PendingFiles(state, [Log(passed)], reading, overlap).unconsumed
-        pending = PendingFiles(state, logs, reading, overlap)
-        if pending.repeat_each_other() or pending.repeat_held_rows():
-            paths += [path for log in logs for path in log.paths]
-        if not paths:
+        check = RepeatCheck(self._history._state, inputs, reading, overlap)
+        if not (check.has_shared_rows() or check.has_held_rows()):
             return False
         if overlap is None and line_runs.are_needed(reading):
             raise OverlapError(
-                "These files may repeat rows, which takes an update. Without times, a stream "
-                "cannot continue its last bucket or visit. Nothing was changed. Add them with "
-                f"ingest, or pass {option('overlap', 'add')} to skip only what is a copy."
+                "Some rows of these files are repeats. A stream of buckets or visits without times "
+                "cannot leave those out. Nothing was changed. Add them with ingest, or pass "
+                f"{option('overlap', 'add')} to skip only whole copies."
             )
+        paths = [each.path for each in inputs]
         self._history._update(paths, overlap, {"where": ""} | reading.options())
         names = listing([path.name for path in paths], 5)
-        warn(f"Added {names} as by an update, since rows may be repeats. Reports begin after that.")
+        warn(f"Added {names} as by an update, since some rows repeat. Reports begin after that.")
         return True
 
     def recognise(self, path: Path, name: str, offset: int = 0) -> ConsumedBytes:

@@ -22,7 +22,7 @@ from driftmine.core.query import (
 )
 from driftmine.episodes.view import check_span
 from driftmine.history.overlap import Overlap, checked_overlap
-from driftmine.history.pending import Log
+from driftmine.history.pending import Input
 from driftmine.live import opening
 from driftmine.live.checkpoint import Checkpointer, WindowCheckpointer
 from driftmine.live.history_checkpoint import HistoryCheckpointer, stored_history
@@ -212,13 +212,16 @@ class Monitor:
                 topic = Topic(name, kafka or {}, follow=follow, latest=latest)
                 sources.append(stack.enter_context(closing(topic)))
             how = {"follow": follow, "latest": latest, "resume": self._storage.path is not None}
-            for path, rotations in opening.logs_of(files).items():
-                file = opening.open_file(path, **how, named=rotations)
+            for path, log in (logs := opening.logs_of(files)).items():
+                file = opening.open_file(path, **how, is_rotated=path != log)
                 sources.append(stack.enter_context(closing(file)))
-            keys, self._is_closed = [each.key for each in sources], True
+            keys = [s.key for s in sources if s.path is None or logs[s.path] == s.path]
+            self._is_closed = True
             try:
                 start = partial(self._start, parsed, clock, overlap, keys, known)
-                with closing(self._watcher(sources, start, overlap)) as watcher:
+                with closing(
+                    self._watcher(sources, logs, start, overlap, latest=latest)
+                ) as watcher:
                     yield watcher
             except DriftmineError:
                 self._stop(failed=True)
@@ -298,8 +301,8 @@ class Monitor:
             if self._stream is None:
                 start()
             history = stored_history(self._checkpointer)
-            logs = [Log([*old, log]) for log, old in opening.logs_of(files).items()]
-            if history and history.ingest_first(logs, reading, overlap):
+            inputs = [Input(*pair) for pair in opening.logs_of(files).items()]
+            if history and inputs[1:] and history.ingest_if_repeating(inputs, reading, overlap):
                 self._stop(failed=False)
                 start()
         else:
@@ -346,24 +349,26 @@ class Monitor:
         return stream
 
     def _watcher(
-        self, sources: Sequence[LineSource], start: Callable[[], Stream], overlap: Overlap | None
+        self,
+        sources: Sequence[LineSource],
+        logs: Mapping[Path, Path],
+        start: Callable[[], Stream],
+        overlap: Overlap | None,
+        *,
+        latest: bool,
     ) -> Watcher:
-        """Start the stream and its sources. Files that may repeat rows are first ingested."""
-        stream = start()
+        """Start the stream and its sources. Of several, files that repeat rows are ingested."""
+        stream, history = start(), stored_history(self._checkpointer)
         positions = dict(self._checkpointer.positions) if self._checkpointer else {}
-        if history := stored_history(self._checkpointer):
-            history.attach(sources)
         for source in sources:
             stored = positions.get(source.key or "")
+            source.recognise = history.recognise if history else None
             source.start(stored and stored["position"])
-        passed = [path for source in sources for path in source.passed_files]
-        if history and history.ingest_first(
-            history.pending(sources), stream.reading, overlap, passed
-        ):
+        sources = opening.without_rotations_of_others(sources, logs, positions, latest=latest)
+        inputs = history.inputs(sources, logs) if history and len(sources) > 1 else []
+        if history and history.ingest_if_repeating(inputs, stream.reading, overlap):
             self._stop(failed=False)  # and start again, with the sources where they are
             stream = start()
-            if history := stored_history(self._checkpointer):
-                history.attach(sources)
         return Watcher(sources, positions, stream, self._checkpointer)
 
     def _stop(self, *, failed: bool) -> None:

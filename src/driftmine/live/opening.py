@@ -3,11 +3,12 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from driftmine.core.errors import DriftmineError, option, quote, without_secrets
-from driftmine.live.follow import RECENT_ROTATIONS, FollowedFile
+from driftmine.live.follow import RECENT_ROTATIONS, FollowedFile, RotatedLog
 from driftmine.live.pipe import Pipe
 from driftmine.live.replay import ReplayedFile
 from driftmine.live.rotation import Rotation
@@ -46,36 +47,60 @@ def with_recent_rotations(files: Sequence[Path]) -> list[Path]:
     return logs + [old.path for log in logs for old in Rotation(log).files()[-RECENT_ROTATIONS:]]
 
 
-def logs_of(files: Sequence[Path]) -> dict[Path, list[Path]]:
-    """Each file that is a source, with those of the others that are its rotations."""
-    if len(files) < 2:
-        return {path: [] for path in files}
-    regular = list(filter(Path.is_file, files))
-    found = {log: Rotation(log).among(regular) for log in regular if _can_follow(log)}
-    rotated = {path for paths in found.values() for path in paths}
-    logs = {log: paths for log, paths in found.items() if log not in rotated}
-    taken = {path for paths in logs.values() for path in paths}
-    return {path: logs.get(path, []) for path in files if path not in taken}
+def logs_of(files: Sequence[Path]) -> dict[Path, Path]:
+    """The log that each file was rotated from, if that is among them too; and else the file."""
+    logs = {path: path for path in files}
+    regular = list(filter(Path.is_file, files)) if len(files) > 1 else []
+    for log in sorted(regular, key=lambda path: -len(path.name)):  # the shortest name prevails
+        logs |= dict.fromkeys(Rotation(log).among(regular), log)
+    return logs
 
 
 def open_file(
-    path: Path, *, follow: bool, latest: bool, resume: bool, named: Sequence[Path]
+    path: Path, *, follow: bool, latest: bool, resume: bool, is_rotated: bool
 ) -> LineSource:
-    """Open a file, a named pipe or standard input. The options are those of `FollowedFile`."""
+    """Open a file, a named pipe or standard input.
+
+    `is_rotated` says that the log which it was rotated from is a source too. The other options are
+    those of `FollowedFile`.
+    """
     if path == STANDARD_INPUT:
         return Pipe(os.dup(sys.stdin.fileno()), "the input")
     if not path.is_file():
         return Pipe(os.open(path, os.O_RDONLY | os.O_NONBLOCK), quote(path, 200))
-    check_is_text(_head(path), quote(path))
-    if not _can_follow(path):
-        return ReplayedFile(path)
-    return FollowedFile(path, follow=follow, latest=latest, resume=resume, named=named)
-
-
-def _can_follow(path: Path) -> bool:
-    return not needs_conversion(_head(path))
-
-
-def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.peek()
+        head = file.peek()
+    check_is_text(head, quote(path))
+    if needs_conversion(head):
+        return ReplayedFile(path)
+    if is_rotated:
+        return RotatedLog(path, latest=latest)
+    return FollowedFile(path, follow=follow, latest=latest, resume=resume)
+
+
+def without_rotations_of_others(
+    sources: Sequence[LineSource],
+    logs: Mapping[Path, Path],
+    positions: Mapping[str, Any],
+    *,
+    latest: bool,
+) -> list[LineSource]:
+    """Some started sources, without the rotated files that their logs' sources account for.
+
+    Those are the files that a log is going to read. A file with no position of its own is also left
+    out when starting at the `latest`, or if an earlier run may have read it as the log and the
+    store keeps no record of consumed bytes.
+    """
+    by_path = {source.path: source for source in sources}
+    pending = {
+        log: {path.resolve() for path in by_path[log].pending_files}
+        for log in {log for path, log in logs.items() if path != log}
+    }
+
+    def is_accounted_for(source: LineSource) -> bool:
+        if source.path is None or (log := logs[source.path]) == source.path:
+            return False
+        is_past = latest or (by_path[log].key in positions and not source.recognise)
+        return source.path.resolve() in pending[log] or (is_past and source.key not in positions)
+
+    return [source for source in sources if not is_accounted_for(source)]

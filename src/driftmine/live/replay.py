@@ -23,8 +23,10 @@ class ReplayedFile(LineSource):
     from another that starts alike, such as a corrected export.
     """
 
+    path: Path
+
     def __init__(self, path: Path) -> None:
-        self.name, self.format, self._path = quote(path, 200), formats.by_name(path), path
+        self.name, self.format, self.path = quote(path, 200), formats.by_name(path), path
         self._file: io.BufferedReader = unpacked(path.open("rb"))
         with plain_read_errors(self.name):
             self._chunks = chunks(self._file, self._file.peek())
@@ -38,7 +40,7 @@ class ReplayedFile(LineSource):
 
     @property
     def pending_files(self) -> list[Path]:
-        return [] if self.ended else [self._path]
+        return [] if self.ended else [self.path]
 
     def start(self, position: Any) -> None:
         if isinstance(position, list):  # older stores have no checksum
@@ -81,7 +83,7 @@ class ReplayedFile(LineSource):
     def _checksum_until(self, offset: int) -> int:
         """The checksum of so many bytes of its text."""
         checksum = 0
-        with plain_read_errors(self.name), unpacked(self._path.open("rb")) as file:
+        with plain_read_errors(self.name), unpacked(self.path.open("rb")) as file:
             for text in chunks(file, file.peek()):
                 checksum, offset = zlib.crc32(text[:offset], checksum), offset - len(text)
                 if offset <= 0:
@@ -90,8 +92,8 @@ class ReplayedFile(LineSource):
 
     def _text_consumed(self, recognise: Recogniser) -> int:
         """How many bytes of its text the store has consumed, under whatever name."""
-        self._content = content = recognise(self._path, self.name)
-        with plain_read_errors(self.name), open_decompressed(self._path) as file:
+        self._content = content = recognise(self.path, self.name)
+        with plain_read_errors(self.name), open_decompressed(self.path) as file:
             start = prefix(file, content.length)
             length = sum(map(len, chunks(start, start.peek())))
             content.read_to(file)

@@ -41,6 +41,7 @@ class LineSource(ABC):
 
     name: str  # what messages call it
     key: str | None = None  # under which a store keeps its position, if it can be resumed
+    path: Path | None = None  # of a regular file, as it was named
     format: str | None = None  # the format that its name suggests
     is_text = True  # whether a record may run on from one read into the next
     ended = False
@@ -72,11 +73,6 @@ class LineSource(ABC):
     @property
     def pending_files(self) -> list[Path]:
         """The files that it has yet to read, or to finish, oldest first."""
-        return []
-
-    @property
-    def passed_files(self) -> list[Path]:
-        """The rotated files that were named, and that lie before its position, oldest first."""
         return []
 
     def start(self, position: Any) -> None:  # noqa: B027 (a pipe starts where it is)

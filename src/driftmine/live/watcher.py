@@ -12,6 +12,7 @@ from driftmine.core.errors import DriftmineError
 from driftmine.core.stream_time import NEVER, PATIENCE
 from driftmine.live.checkpoint import Checkpointer
 from driftmine.live.history_checkpoint import stored_history
+from driftmine.live.opening import logs_of
 from driftmine.live.reader import Batch, Lane, Reader
 from driftmine.live.report import Report
 from driftmine.live.source import LineSource
@@ -92,8 +93,8 @@ class Watcher:
         self._can_resume = is_durable and all(source.key for source in sources)
         replacements = sum(source.replacements for source in sources)  # since the last run
         self._batch = Batch(replacements=replacements)  # the last one that was taken in
-        if replacements and self._history:
-            self._history.compare_anew()
+        if self._history:
+            self._history.attach(sources)
         if any(source.key in positions for source in sources):
             stream.start_over_before = NEVER
         elif self._can_resume:
@@ -167,7 +168,9 @@ class Watcher:
         if self._history is None:
             return
         self._history.compare_anew(self._batch.positions)
-        if self._history.repeat_each_other(self._history.pending(self._reader.sources)):
+        sources = self._reader.sources
+        logs = logs_of([source.path for source in sources if source.path])
+        if len(sources) > 1 and self._history.has_shared_rows(self._history.inputs(sources, logs)):
             raise DriftmineError(
                 "A file has been replaced by one that has rows in common with another of these "
                 "files. Start again with the same options, to count those rows once and go on."
