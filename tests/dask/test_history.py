@@ -202,3 +202,14 @@ def test_a_history_of_events_keeps_its_guarantee(tmp_path, is_sorted):
     test_events.assert_guarantee(history, dm.Events(table, **test_events.KEYED), Random(0))
     with pytest.warns(dm.DriftmineWarning, match="Skipped 9,000 events"):
         history.update(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_files_that_were_partly_deleted_are_read_together_again(tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    files[0].write_text("key,time,label\n1,1000,t\n2,1100,t\n3,1198,x\n4,1199,y\n")
+    files[1].write_text("key,time,label\n3,1200,z\n4,1201,z\n5,1250,t\n6,1400,t\n")
+    history = dm.dask.history(files, **LONG, time="time")
+    history.delete(start=1050, end=1500)
+    dm.dask.update(history, files)
+    assert history.info().baskets == 6

@@ -370,3 +370,38 @@ def test_exports_that_cut_the_buckets_of_several_keys_go_through(write, parts):
     for start, end in parts:
         history.update(write(rows[start:end]), **reading)
     assert_holds(history, rows, reading)
+
+
+@pytest.mark.parametrize("grouping", [{"by": "user", "gap": "30m"}, {"basket": "user"}])
+def test_a_replacement_is_united_with_the_baskets_that_began_before_it(write, grouping):
+    reading = grouping | {"item": "item", "time": "time"}
+    rows = visits((0, "a", "x"), (95, "b", "x"), (105, "b", "y"), (200, "c", "x"))
+    history, files = dm.BasketHistory(), [write(rows[:2], "1.csv"), write(rows[2:], "2.csv")]
+    history.update(files, **reading)
+    with pytest.warns(dm.DriftmineWarning, match="continues 1 basket"):
+        assert history.update(files[1], overlap="replace")[:3] == (1, 0, 1)
+    assert_holds(history, rows, reading)
+
+
+@pytest.mark.parametrize("grouping", [{"by": "user", "gap": "30m"}, {"basket": "user"}])
+def test_an_export_that_starts_in_a_rolled_up_basket_asks(write, grouping):
+    def days(first, last):  # each has a visit that crosses midnight, which is at minute 107
+        shape = [(108, -1, "end"), (800, 0.5, "noon"), (1545, 0, "start")]
+        days = range(first, last)
+        return visits(*((1440 * d + t, f"u{d + u}", item) for d in days for t, u, item in shape))
+
+    history = dm.BasketHistory(frame="1d:3,1mo", error=0)
+    history.update(write(days(0, 20)), **grouping, item="item", time="time")
+    assert_asks(history, write(days(16, 21)), match="rolled up")
+
+
+def test_a_grown_file_continues_an_open_visit_in_any_batch(write, monkeypatch):
+    monkeypatch.setattr("driftmine.read.batches.BATCH_ITEMS", 11)
+    reading = {"by": "user", "gap": "5m", "item": "item", "time": "time"}
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        cells = np.sort(random.integers(0, 45, 24)), random.choice(list("abc"), 24), np.arange(24)
+        history, rows = dm.BasketHistory(), visits(*zip(*(c.tolist() for c in cells), strict=True))
+        history.update(write(rows[:16]), **reading)
+        history.update(write(rows))
+        assert_holds(history, write(rows), reading)

@@ -81,7 +81,8 @@ def _add_files(intake: Intake, found: list[Path]) -> None:
     new = [file for file in scanned if not file.is_unchanged]
     heads = Counter(head for file in new for head in file.heads)
     may_repeat = any(heads[file.record.head] > 1 for file in new)
-    if may_repeat or format1.has_digests(known.ledger):  # which only reading them here can settle
+    is_read_again = any(file.is_partly_held and file.consumed is None for file in new)
+    if may_repeat or is_read_again or format1.has_digests(known.ledger):  # only settled here
         files.add_files(intake, found)
         return
     if growth.has_multirow_baskets(intake.reading):  # new files are read as one, after the others

@@ -92,6 +92,10 @@ class Twins(NamedTuple):
         rows = np.flatnonzero(pairs)
         return self.united.take(rows[self.united.times[rows].argsort(kind="stable")])
 
+    def unite_all(self) -> BasketData:
+        """One basket for every pair, in order of time."""
+        return self.unite(np.ones(len(self.united), np.bool_))
+
 
 @dataclass(frozen=True)
 class Grouping:

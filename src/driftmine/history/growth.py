@@ -105,6 +105,8 @@ class Growth:
         if not closed or sum(map(len, held)) != old.rows:
             return None
         columns = [(fingerprints(self._kind, b), b.times, own) for b, own in self._read_again()]
+        if len(columns) > 1 and self._intake.reading.gap is not None:
+            return None  # the first batch would close the open visits that a later one continues
         hashes, times, numbers = map(np.concatenate, zip(*columns, strict=True))
         held_times = np.sort(np.concatenate([part.times for part in held]), kind="stable")
         if state.clock.timed and not np.array_equal(times[: old.rows], held_times):

@@ -264,7 +264,7 @@ class Intake:
         if not (twins := held and grouping.twins(held, visits)):
             return [visits]
         self.state, *_ = removal.take_out(state, held.take(twins.of_held >= 0))
-        return [visits.take(twins.of_new < 0), twins.unite(np.ones(len(twins.united), np.bool_))]
+        return [visits.take(twins.of_new < 0), twins.unite_all()]
 
     def _unite(self, twins: Twins, pairs: Flags) -> list[Data]:
         """Take the held baskets of some pairs out of the state, and return the united ones."""

@@ -1,14 +1,13 @@
 """Adds one history to another, by the same rules as any other input."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from driftmine.core.clock import NO_TIME, Interval
-from driftmine.core.errors import DriftmineError, IntervalError, option, warn
+from driftmine.core.clock import Interval
+from driftmine.core.errors import DriftmineError, IntervalError, option
 from driftmine.frames import Spans
-from driftmine.history import removal, upkeep
+from driftmine.history import upkeep
 from driftmine.history.cuts import Grouping
 from driftmine.history.intake import Intake
 from driftmine.history.kind import Block, Data
@@ -89,17 +88,6 @@ def _add_rows(
                 intake.state = upkeep.add_rows(intake.state, part, is_open=rows is still_open)
 
 
-def replace_with(intake: Intake, add: Callable[[Intake], None]) -> None:
-    """Replace what the history holds in an input's time by that input, which `add` reads.
-
-    The input is first built into a history of its own, since its time is known only at its end.
-    """
-    apart = Intake(intake.state.blank(), intake.reading, "add")
-    add(apart)
-    intake.counts.update(skipped=apart.counts["skipped"], bad_rows=apart.counts["bad_rows"])
-    add_history(intake, apart.state)
-
-
 def _clear_for(intake: Intake, other: State) -> None:
     if not other.clock.timed:
         raise DriftmineError(
@@ -107,20 +95,8 @@ def _clear_for(intake: Intake, other: State) -> None:
             "are wrong, and then add the input."
         )
     forgotten = intake.state.forgotten
-    if (
-        later := removal.overhang(intake.state, other.extent)
-    ) != NO_TIME and later.end > _end_of_rows(other):
-        warn(
-            "Some of the replaced baskets had rows after the input's last, up to "
-            f"{other.clock.moment(later.end - 1)}. To restore those, add their files again."
-        )
     intake.delete(other.extent)
     intake.state = replace(intake.state, forgotten=forgotten)
-
-
-def _end_of_rows(state: State) -> int:
-    """The tick after the last row of any basket."""
-    return max(state.extent.end, removal.overhang(state, state.extent).end)
 
 
 def _rows_of_files(state: State) -> int:

@@ -212,6 +212,11 @@ class InputComparison:
         is_rolled = (
             self._state.windows.spans.holds(times) & (interior[0] <= times) & (times < interior[1])
         )
+        if self._grouping and self._grouping.by != "bucket":
+            # The input's first baskets may be the ends of some that began in rolled-up time.
+            start = self._extent.start
+            if self._state.windows.spans.overlaps(Interval(start - reach, start)):
+                is_rolled |= (times <= start + reach) & ~np.isin(times, covered[1] - 1)
         self._count("rolled up", times, is_shared & is_rolled)
         if self._grouping is None:
             # An earlier export may have been cut among rows that share a time, so new rows at the

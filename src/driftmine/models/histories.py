@@ -13,7 +13,7 @@ import polars as pl
 
 from driftmine.core.clock import LAST_TICK, Clock, Interval, Moment
 from driftmine.core.errors import AheadWarning, DriftmineError, held_warnings, option, quote, warn
-from driftmine.history import files, merging, storage, upkeep
+from driftmine.history import files, merging, replacing, storage, upkeep
 from driftmine.history.feed import Feed
 from driftmine.history.growth import has_multirow_baskets
 from driftmine.history.intake import Intake, Update
@@ -122,7 +122,7 @@ class History(Durable):
             before.kind.check_reading(reading)
             reading.learner.templates = before.templates.merged(reading.learner.templates)
             if overlap == "replace" and given is not None:
-                add = partial(merging.replace_with, add=add)
+                add = partial(replacing.replace_with, add=add)
             add(intake)
         _warn_of_update(before, intake, given)
         return intake.update
