@@ -284,3 +284,18 @@ def test_files_that_are_only_named_like_rotations_are_reported_side_by_side(writ
     monitor = dm.Monitor(every="1m", top=1, store=store)
     with monitor.watch(files, follow=False, **TIMED) as watcher:
         assert sum(report.total for report in watcher.reports()) == total(store) == 900
+
+
+def test_a_lone_backlog_behind_the_streams_time_keeps_its_baskets_whole(store, monkeypatch):
+    def write(name, times):
+        lines = (f"{1_700_000_000 + time},{time // 3},{time % 3}\n" for time in times)
+        store.with_name(name).write_text("".join(["t,order,v\n", *lines]))
+        return store.with_name(name)
+
+    monkeypatch.setattr("driftmine.live.follow.CHUNK_BYTES", 2000)
+    files, polls = [write("a.csv", range(3000)), write("b.csv", range(90_000, 90_030))], count()
+    for is_stopping in (lambda: next(polls) > 2, lambda: False):
+        monitor = dm.Monitor(every="1m", top=1, store=store)
+        with monitor.watch(files, follow=False, basket="order", item="v", time="t") as watcher:
+            list(watcher.reports(is_stopping))
+    assert total(store) == 1010

@@ -56,8 +56,11 @@ class Watermark:
         self._heard_at[lane] = time.monotonic()
 
     def tick(self, lanes: Mapping[Lane, bool]) -> int:
-        """The progress of the slowest lane that has a backlog, or has given a row just now."""
-        if len(lanes.keys() | self._progress) < 2:
+        """The progress of the slowest lane that has a backlog, or has given a row just now.
+
+        A lane that is alone counts only in a backlog, as when the others ended in an earlier run.
+        """
+        if len(lanes.keys() | self._progress) < 2 and not any(lanes.values()):
             return LAST_TICK
         lately = time.monotonic() - _IDLE_LANE
         active = (n for n, behind in lanes.items() if behind or self._heard_at.get(n, 0) > lately)
