@@ -20,8 +20,8 @@ An input passes through these files in order:
    other rows with those held.
 3. `upkeep` adds the new rows, and calls `rolling` to keep to the frame and the budget.
 
-A stream takes the same way, piece by piece, through a `feed`. That keeps the `progress` of each of
-its files, which `pending` has first checked for repeats.
+A stream is added piece by piece by `feed`, under the same rules. `pending` first checks its files
+for repeats, and `progress` tracks how much of each has been added.
 
 Only the packages `baskets` and `events` know what a summary is.
 """

@@ -71,7 +71,7 @@ class Feed:
             return content
         file.check(intake := Intake(state, self.reading, self._overlap), name, is_stream=True)
         if intake.comparison() and not file.is_consumed:
-            file.with_line_runs(intake)
+            file.check_line_runs(intake)
         if (old := file.consumed) is None:
             return self._catch_up(file, name) if self._starts_as_in_format_1(file) else content
         with open_decompressed(path) as stream:

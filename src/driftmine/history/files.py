@@ -58,7 +58,7 @@ class File(NamedTuple):
     consumed_ids: list[int]  # of that record, and of those of shorter prefixes
     is_partly_held: bool  # whether more of it was read, but not all of those rows are held
     has_other_path: bool  # whether it was consumed under another, which its rows would show
-    runs: EndRuns | None = None  # of its source rows, if `with_line_runs` has found them
+    runs: EndRuns | None = None  # of its source rows, if `check_line_runs` has found them
 
     @classmethod
     def scan(cls, path: Path, reading: Reading, state: State, overlap: Overlap | None) -> "File":
@@ -129,8 +129,11 @@ class File(NamedTuple):
         if self.has_other_options and (is_stream or not is_whole):
             intake.ask(f"The start of {name} was taken in with other options.")
 
-    def with_line_runs(self, intake: Intake) -> "File":
-        """The file with its `runs`, where those are needed. One that has another's is refused."""
+    def check_line_runs(self, intake: Intake) -> "File":
+        """Refuse a file that repeats an end of an earlier one, where only its lines can show that.
+
+        Returns the file with its own `runs`, if it needs them (see `line_runs.py`).
+        """
         if not line_runs.are_needed(intake.reading):
             return self
         kind, known = intake.state.kind, known_runs(intake.state.ledger, self.consumed_ids)
@@ -197,7 +200,7 @@ def _without_copies(intake: Intake, files: list[File]) -> tuple[list[File], list
         if (file := File.scan(path, seen.reading, seen.state, seen.overlap)).consumed:
             copies.append(path)
             continue
-        others.append(file := file.with_line_runs(seen))
+        others.append(file := file.check_line_runs(seen))
         if is_of_events or file.runs is not None:
             seen.state = with_records(seen.state, [(file.runs or EndRuns()).noted_in(file.record)])
     return others, copies
@@ -209,7 +212,7 @@ def add_file(intake: Intake, file: File, read: Batches | None = None) -> None:
     if file.consumed and file.is_unchanged:
         intake.counts["skipped"] += file.consumed.rows
         return
-    file = file.with_line_runs(intake)
+    file = file.check_line_runs(intake)
     kind, read = intake.state.kind, read or _reader(intake, [file])
     if file.consumed is None and format1.has_digests(intake.state.ledger):
         read = cached_if_small(kind, read)

@@ -188,7 +188,7 @@ class Ledger:
         start, end = interval
         found: list[Any] = [one for one in self.unrecorded if one.start < end and start < one.end]
         for records in (page.value for page in self.pages if page.overlaps(interval)):
-            near = records[(records["start"] < end) & (start < records["end"])]
+            near = records[_overlapping(records, interval)]
             near = near[~np.isin(record_ids(near), list(ignoring))] if ignoring else near
             found += near[["start", "end"]].tolist()
         return found
@@ -222,7 +222,7 @@ class Ledger:
     def without(self, interval: Interval) -> "Ledger":
         """The ledger once the rows of an interval are deleted, so that they can be added again."""
         records = self.records
-        touched = (records["start"] < interval.end) & (interval.start < records["end"])
+        touched = _overlapping(records, interval)
         inside = (interval.start <= records["start"]) & (records["end"] <= interval.end)
         covered = Spans.of([*self.unrecorded, *records[touched][["start", "end"]].tolist()])
         records["partial"] |= touched
@@ -234,7 +234,7 @@ class Ledger:
     def partly_held(self, interval: Interval) -> "Ledger":
         """The ledger once some rows of an interval are gone, so that its files are read again."""
         records = self.records
-        records["partial"] |= (records["start"] < interval.end) & (interval.start < records["end"])
+        records["partial"] |= _overlapping(records, interval)
         return replace(self, pages=()).with_records(records) if len(records) else self
 
     def within(self, size: int) -> "Ledger":
@@ -254,6 +254,11 @@ def page_of(records: Records) -> Page:
     starts, ends = records["start"], records["end"]
     extent = Interval(int(starts.min(initial=LAST_TICK)), int(ends.max(initial=-LAST_TICK)))
     return Piece.of(records.copy(), records.nbytes, extent, len(records))
+
+
+def _overlapping(records: Records, interval: Interval) -> NDArray[np.bool_]:
+    """Which records have some time in an interval."""
+    return np.asarray((records["start"] < interval.end) & (interval.start < records["end"]))
 
 
 def _join(pages: Sequence[Page]) -> Page:

@@ -345,7 +345,7 @@ class InputComparison:
             self._seen["runs"] += is_excerpt(state, batch, self._own_records)
             if is_same_table(state, batch, self._own_records):
                 self._seen["runs"] += 1
-                return ~repeats
+                return np.ones(len(batch), np.bool_)
         if self._skip and self._seen["runs"] and state.windows:
             raise DriftmineError(
                 "The input has no times and repeats rows of an earlier file, which may be rolled "
@@ -390,19 +390,24 @@ class InputComparison:
         if held is None or not len(repeats := np.flatnonzero(notes)):
             return 0, 0
         instants = len(np.unique(held.times[repeats]))
+        is_expected = self._expected(held.times, repeats, instants, goes_on)
+        return int((is_expected & (notes == _HeldRows.FREE)).sum()), instants
+
+    def _expected(self, times: Ints, repeats: Ints, instants: int, goes_on: bool) -> Flags:
+        """Which of the held rows at these times are not excused, as `_missing` describes."""
         start, end = self._extent
+        if self._grouping is not None and self._grouping.by == "bucket":
+            return np.asarray((start < times) & (times < self._newest))
         earlier = self._state.ledger.inputs(self._extent, self._own_records)
         is_part = goes_on or self._seen["rows"] > self._seen["equal"]
         if is_part and all(start != first for first, _ in earlier):
             start += 1
         if goes_on or (is_part and all(end != last for _, last in earlier)):
             end -= 1
-        is_expected = (start <= held.times) & (held.times < end)
+        is_expected: Flags = (start <= times) & (times < end)
         # No row between two repeats is excused, and none at all if the repeats share one time.
         is_expected[slice(repeats[0], repeats[-1]) if instants > 1 else slice(None)] = True
-        if self._grouping is not None and self._grouping.by == "bucket":
-            is_expected = (self._extent.start < held.times) & (held.times < self._newest)
-        return int((is_expected & (notes == _HeldRows.FREE)).sum()), instants
+        return is_expected
 
     def _reach(self, batch: Data) -> int:
         """How far apart two parts of one basket may be."""

@@ -73,10 +73,10 @@ class _Wanted:
         self._owners = np.repeat(owners, [len(own) for own in hashes])[order]
 
     def is_among(self, hashes: Ints, owner: int) -> bool:
-        """Whether one of these was wanted by another owner.
+        """Whether one of an owner's hashes is wanted by another owner.
 
-        If A and B want the same hash, the search always finds one of them, say A. Since both have
-        the rows that they want, B then gets the answer yes.
+        If files A and B start with the same row, the search finds only one of the two entries, say
+        A's. Then A gets the answer no, but B gets yes, which is enough.
         """
         if not len(self._hashes):
             return False
@@ -85,7 +85,7 @@ class _Wanted:
 
 
 class RepeatCheck:
-    """The inputs of a stream, beside the history that they are to go into.
+    """Checks whether the files of a stream repeat each other, or rows that a history holds.
 
     Inputs that are all resumed were checked by an earlier run, and are taken to repeat nothing.
     """
@@ -101,7 +101,7 @@ class RepeatCheck:
         """Whether an update with an input that is not resumed would skip rows as held, or ask."""
         if self._state.empty or not self._is_compared:
             return False
-        return any(self._has_held_rows(each.file) for each in self._files if not each.is_resumed)
+        return any(self._would_skip(each.file) for each in self._files if not each.is_resumed)
 
     def has_shared_rows(self) -> bool:
         """Whether two of the inputs may have the same rows."""
@@ -123,7 +123,8 @@ class RepeatCheck:
                 found.append(_Unconsumed(file, number, is_resumed, np.array(first[:_FIRST_ROWS])))
         return found
 
-    def _has_held_rows(self, file: File) -> bool:
+    def _would_skip(self, file: File) -> bool:
+        """Try an update with a file, and return whether it skips compared rows or is refused."""
         lenient = replace(self._reading, skip_bad=True, learner=copy(self._reading.learner))
         trial = _Trial(self._state, lenient, self._overlap)
         trial.drops_late = True

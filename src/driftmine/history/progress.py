@@ -68,9 +68,10 @@ class FileProgress:
         self.ends = self.ends.extended(rows)
 
     def _needs_earlier(self, rows: Rows, kind: Kind, reading: Reading) -> bool:
-        """Whether the file's runs take more than its first new rows and its earlier record.
+        """Whether the consumed bytes must be read again to find the file's first and last run.
 
-        That record stays in the ledger, and has the first run unless the file was very short.
+        They need not be if the earlier record, which stays in the ledger, has the first run, and
+        these new rows are enough for a last one.
         """
         if self.earlier is None or not len(rows.frame):
             return False

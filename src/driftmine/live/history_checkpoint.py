@@ -32,7 +32,8 @@ class HistoryCheckpointer(Checkpointer):
 
     The history counts the stream's open baskets as they stand. A run starts in one of three ways:
 
-    - If the last change was a run with the same reading, the stream goes on from its state.
+    - If the last change was a run with the same reading, the stream goes on from its state,
+      unless its files cannot continue that run's open baskets (see `_may_continue`).
     - If some update with the same reading came last, the stream takes the history's newest rows,
       so that its first reports are whole. It reopens their baskets if it continues their file.
     - Otherwise the stream starts empty.
@@ -78,7 +79,7 @@ class HistoryCheckpointer(Checkpointer):
         self.reading = self._feed.reading
 
     def commit(self, positions: Mapping[str, Any]) -> None:
-        """After a refusal the sources no longer lead, so that the next run asks again."""
+        """Commit as usual. After a refusal no source leads, so that the next run asks again."""
         try:
             super().commit(positions)
         except OverlapError:
@@ -103,9 +104,10 @@ class HistoryCheckpointer(Checkpointer):
         self._keys = [source.key for source in sources]
         for source in sources:
             source.recognise = self.recognise
+        skips_comparison = self._overlap != self._given_overlap  # as a resumed run does
         if any(source.replacements for source in sources):
             self.compare_anew()
-        elif self._overlap != self._given_overlap and not self._leaders.issuperset(self._keys):
+        elif skips_comparison and not self._leaders.issuperset(self._keys):
             self._feed.compare_anew(self._given_overlap)
 
     def inputs(self, sources: Sequence[LineSource], logs: Mapping[Path, Path]) -> list[Input]:

@@ -125,12 +125,12 @@ class Stream:
             times = in_order_of_arrival(rows.times, rows.arrival)
         if not size:
             return times
-        before = self.now
+        previous_now = self.now
         self._advance(times, waited)
         if isinstance(rows, Rows):
             assert self.open is not None
             reached = min(int(times.min()), self.now, self.watermark)
-            if self.clock.timed and reached - before > LONGEST_PAUSE:
+            if self.clock.timed and reached - previous_now > LONGEST_PAUSE:
                 self._keep(self.open.close(reached))  # so that their keys can be used again
             self.open.add(rows.frame)
         else:

@@ -92,12 +92,12 @@ class Watcher:
         self._names = [source.name.strip("'\"") for source in sources]
         self._watermark = Watermark()
         is_durable = checkpointer is not None and checkpointer.is_durable
-        self._history = stored_history(checkpointer)
+        self._history_checkpointer = stored_history(checkpointer)
         self._can_resume = is_durable and all(source.key for source in sources)
         replacements = sum(source.replacements for source in sources)  # since the last run
         self._batch = Batch(replacements=replacements)  # the last one that was taken in
-        if self._history:
-            self._history.attach(sources)
+        if self._history_checkpointer:
+            self._history_checkpointer.attach(sources)
         if any(source.key in positions for source in sources):
             stream.start_over_before = NEVER
         elif self._can_resume:
@@ -155,8 +155,8 @@ class Watcher:
         self._batch, counts = batch, stream.counts
         counts.bad_rows, counts.lost_rows, counts.gaps = batch.bad_rows, batch.lost_rows, batch.gaps
         for lane, (rows, consumed) in batch.rows:
-            if consumed and self._history:
-                self._history.note(consumed, rows)
+            if consumed and self._history_checkpointer:
+                self._history_checkpointer.note(consumed, rows)
             if len(times := stream.add(rows, waited)):
                 self._watermark.note(lane, times, stream.now)
                 ordinary = times[times <= stream.now] if stream.clock.timed else times
@@ -168,12 +168,14 @@ class Watcher:
 
     def _expect_repeats(self) -> None:
         """A file that was replaced, and not rotated, may be an export with rows that are held."""
-        if self._history is None:
+        if self._history_checkpointer is None:
             return
-        self._history.compare_anew(self._batch.positions)
+        self._history_checkpointer.compare_anew(self._batch.positions)
         sources = self._reader.sources
         logs = logs_of([source.path for source in sources if source.path])
-        if len(sources) > 1 and self._history.has_shared_rows(self._history.inputs(sources, logs)):
+        if len(sources) > 1 and self._history_checkpointer.has_shared_rows(
+            self._history_checkpointer.inputs(sources, logs)
+        ):
             raise DriftmineError(
                 "A file has been replaced by one that has rows in common with another of these "
                 "files. Start again with the same options, to count those rows once and go on."
